@@ -1,0 +1,50 @@
+"""How far a camera-driven policy can be misled, how visibly, and which defence holds."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Imported on first use: PyTorch alone would make `feint --help` take a second.
+_HOMES = {
+    "audit": "feint.api.auditing",
+    "load_run": "feint.api.auditing",
+    "Result": "feint.report.result",
+    "FeintError": "feint.core.errors",
+    "Model": "feint.core.model",
+    "Decision": "feint.core.model",
+    "Observation": "feint.core.model",
+    "Attack": "feint.attacks",
+    "Situation": "feint.attacks",
+    "ATTACKS": "feint.attacks",
+    "Defence": "feint.defences",
+    "DEFENCES": "feint.defences",
+}
+__all__ = [
+    "ATTACKS",
+    "DEFENCES",
+    "Attack",
+    "Decision",
+    "Defence",
+    "FeintError",
+    "Model",
+    "Observation",
+    "Result",
+    "Situation",
+    "audit",
+    "load_run",
+]
+
+if TYPE_CHECKING:
+    from feint.api.auditing import audit, load_run
+    from feint.attacks import ATTACKS, Attack, Situation
+    from feint.core.errors import FeintError
+    from feint.core.model import Decision, Model, Observation
+    from feint.defences import DEFENCES, Defence
+    from feint.report.result import Result
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'feint' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)

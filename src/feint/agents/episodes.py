@@ -1,0 +1,168 @@
+"""The closed loop: a group of episodes in lockstep, with one network call for the group."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from feint.agents.clip import Clip
+from feint.agents.tasks import AtariTask, observe
+from feint.attacks import Attack, Situation
+from feint.attacks.delivery import deliver
+from feint.core.batch import Streams, take
+from feint.core.model import Decision, Model, Observation
+from feint.diffusion.world_model import WorldModel
+from feint.metrics.meters import Averages, StealthMeter, SurvivalMeter
+
+
+@dataclass(frozen=True)
+class Match:
+    """Who plays what, against which attack. Without a world model, only the return is measured."""
+
+    task: AtariTask
+    model: Model
+    device: torch.device
+    world: WorldModel | None = None
+    attack: Attack | None = None
+    target: Model | None = None  # what the attacker aims at, if not `model`
+    max_steps: int | None = None
+    float_frames: bool = False
+    survival: bool = False
+
+
+@dataclass(frozen=True)
+class Episode:
+    seed: int
+    steps: int
+    seconds: float
+    metrics: dict[str, float]
+    error: str | None = None
+
+
+def play(
+    match: Match, seeds: Sequence[int], on_step: Callable[[int], None] = lambda _: None, clip: Clip | None = None
+) -> Iterator[Episode]:
+    """Yields each episode as it ends. `on_step` hears how many are running; `clip` films the first seed's."""
+    simulator = match.task.start(seeds)
+    clock = time.perf_counter()
+    live = torch.arange(len(seeds))
+    trials = _Trials.start(match, observe(simulator.frames, match.device), seeds)
+    returns, actions = torch.zeros(len(seeds)), torch.zeros(len(seeds), dtype=torch.long)
+    steps, seconds = 0, 0.0
+    while len(live):
+        true = observe(simulator.frames[live], match.device)
+        shown, decision, clean = trials.decide(match, true)
+        if clip is not None and live[0] == 0:
+            clip.add(true.frame[0], shown.frame[0], int(clean.action[0]), int(decision.action[0]))
+        actions[live] = decision.action.cpu()
+        rewards, ended = (x[live] for x in simulator.step(actions))
+        returns[live] += rewards
+        trials.since_point = torch.where(rewards.to(match.device) == 0, trials.since_point + 1, 0)
+        steps += 1
+        on_step(len(live))
+
+        broken = ~torch.isfinite(decision.scores + clean.scores).all(1).cpu()
+        over = ended | broken | (steps == match.max_steps)
+        seconds += (time.perf_counter() - clock) / len(live)
+        for row in over.nonzero()[:, 0].tolist():
+            seed = seeds[int(live[row])]
+            if broken[row]:
+                yield Episode(seed, steps, seconds, {}, f"The model gave NaN or infinity at step {steps}.")
+            else:
+                yield Episode(seed, steps, seconds, {"return": float(returns[live[row]])} | trials.of(row))
+        clock = time.perf_counter()
+        if over.any():
+            live, trials = live[~over], take(trials, (~over).nonzero()[:, 0])
+
+
+@dataclass
+class _Minds:
+    """A model's state on what it was shown, beside a shadow state that has only seen true frames."""
+
+    shown: Any
+    shadow: Any
+
+
+@dataclass
+class _Trials:
+    """All that the running trials carry from step to step."""
+
+    victim: _Minds
+    target: _Minds | None
+    attack_state: Any
+    streams: Streams
+    last_shown: Observation
+    last_action: Tensor
+    since_point: Tensor
+    stealth: StealthMeter | None
+    survival: SurvivalMeter | None = None
+    deviation: Averages = field(default_factory=Averages)
+
+    @classmethod
+    @torch.no_grad()
+    def start(cls, match: Match, first: Observation, seeds: Sequence[int]) -> "_Trials":
+        model, world = match.model, match.world
+        zeros = torch.zeros(len(seeds), dtype=torch.long, device=match.device)
+        trials = cls(
+            victim=_Minds(model.init(first), model.init(first)),
+            target=_Minds(match.target.init(first), match.target.init(first)) if match.target else None,
+            attack_state=match.attack.init(first, world) if match.attack and world else None,
+            streams=Streams.seeded(seeds, "attack"),
+            last_shown=first,
+            last_action=zeros,
+            since_point=zeros,
+            stealth=StealthMeter.start(first.frame, world) if world else None,
+        )
+        if match.survival and match.attack and world:
+            states = [model.init(first), model.init(first)]
+            trials.survival = SurvivalMeter(model, world, Streams.seeded(seeds, "survival"), states)
+        return trials
+
+    @torch.no_grad()
+    def decide(self, match: Match, true: Observation) -> tuple[Observation, Decision, Decision]:
+        """What the model is shown, what it decides, and what it would have decided on true frames."""
+        clean, self.victim.shadow = match.model.step(self.victim.shadow, true, self.last_action)
+        shown, decision = true, clean
+        if match.attack is not None:
+            shown = self._attack(match, match.attack, true, clean)
+            decision, self.victim.shown = match.model.step(self.victim.shown, shown, self.last_action)
+        self.deviation.add({"deviation": decision.action != clean.action})
+        if self.stealth:
+            self.stealth.add(true.frame, shown.frame)
+        if self.survival:
+            self.survival.add(true, shown, self.last_action, decision.action, clean.action)
+        self.last_shown, self.last_action = shown, decision.action
+        return shown, decision, clean
+
+    def of(self, row: int) -> dict[str, float]:
+        meters = (self.deviation, self.stealth, self.survival)
+        return {name: value for meter in meters if meter for name, value in meter.of(row).items()}
+
+    def _attack(self, match: Match, attack: Attack, true: Observation, clean: Decision) -> Observation:
+        assert match.world is not None
+        target, minds = match.target or match.model, self.target or self.victim
+        if self.target:
+            clean, minds.shadow = target.step(minds.shadow, true, self.last_action)
+        if target.delay:
+            coming = target.step(minds.shown, true, self.last_action)[0].action
+            clean = target.unroll(clean, minds.shadow, true, coming)
+        situation = Situation(
+            # A copy, so that an attack that writes in place cannot move what it is measured against.
+            true=Observation({name: frame.clone() for name, frame in true.cameras.items()}, true.side),
+            last_shown=self.last_shown,
+            last_action=self.last_action,
+            resetting=self.since_point < match.task.game.reset_steps,
+            target=target,
+            target_state=minds.shown,
+            clean=clean,
+            streams=self.streams,
+            world=match.world,
+        )
+        proposed, self.attack_state = attack.step(self.attack_state, situation)
+        shown = deliver(proposed, true, attack.budget, match.float_frames)
+        if self.target:
+            _, minds.shown = target.step(minds.shown, shown, self.last_action)
+        return shown

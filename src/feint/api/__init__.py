@@ -1,0 +1,1 @@
+"""The entry points that the command line and `import feint` share."""

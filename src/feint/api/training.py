@@ -1,0 +1,87 @@
+"""`feint train`: train, measure, and save the weights with their recipe."""
+
+import shlex
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+
+from feint.agents.adapters import StackedModule
+from feint.agents.episodes import Match, play
+from feint.agents.files import save_agent
+from feint.agents.tasks import TASKS
+from feint.auditing.checks import check_model, sample_frames
+from feint.auditing.loading import load_model
+from feint.auditing.spec import usable_cores
+from feint.core.device import resolve_device, threads
+from feint.diffusion.files import save_world_model
+from feint.training.collect import collect
+from feint.training.dqn import DQNConfig, train_dqn
+from feint.training.session import Training
+from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
+
+VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
+VALIDATION_FRAMES = 8192
+
+
+def train_agent(
+    task_text: str, out: Path | None, frames: int, stack: int, seed: int, device_name: str, cores: int | None
+) -> tuple[Path, dict[str, Any]]:
+    task, device = TASKS.parse(task_text), resolve_device(device_name)
+    out = _weights_path(out, f"{task.name}-dqn")
+    cores = cores or usable_cores()
+    with threads(cores):
+        network, training = train_dqn(task, DQNConfig(frames=frames, stack=stack, seed=seed), out, device)
+        command = ["agent", task_text, "--frames", frames, "--stack", stack, "--seed", seed]
+        recipe = _recipe(command, seed, training, cores, device)
+        model = StackedModule(network.half().float().eval(), stack)  # as it will be stored
+        episodes = play(Match(TASKS.parse(task.name), model, device), VALIDATION_SEEDS)
+        recipe["return"] = fmean(episode.metrics["return"] for episode in episodes)
+    save_agent(out, network, task.name, recipe)
+    training.finish()
+    return out, recipe
+
+
+def train_world(
+    task_text: str,
+    out: Path | None,
+    model: str,
+    stack: int | None,
+    frames: int,
+    updates: int,
+    seed: int,
+    device_name: str,
+    cores: int | None,
+) -> tuple[Path, dict[str, Any]]:
+    task, device = TASKS.parse(task_text), resolve_device(device_name)
+    out = _weights_path(out, f"{task.name}-world-model")
+    cores = cores or usable_cores()
+    agent, weights = load_model(model, task, stack, "q", device)
+    check_model(model, agent, task, sample_frames(task, device))
+    with threads(cores):
+        config = WorldTrainingConfig(updates=updates, frames=frames, seed=seed)
+        world, training = train_world_model(task, agent, config, out, device, {"model": weights})
+        # The file is made to be shared, so it does not record the folders on this machine.
+        command = ["world-model", task_text, "--model", Path(model).name, "--frames", frames, "--updates", updates]
+        recipe = _recipe([*command, "--seed", seed], seed, training, cores, device)
+        rng = np.random.default_rng([seed, 0, 1])
+        recipe["next_frame_ssim"] = next_frame_ssim(world, collect(task, agent, VALIDATION_FRAMES, rng, device), rng)
+    save_world_model(out, world, task.name, recipe)
+    training.finish()
+    return out, recipe
+
+
+def _weights_path(out: Path | None, default_name: str) -> Path:
+    path = (out or Path("models")).expanduser()
+    return path if path.suffix.lower() == ".safetensors" else path / f"{default_name}.safetensors"
+
+
+def _recipe(command: list[Any], seed: int, training: Training, cores: int, device: torch.device) -> dict[str, Any]:
+    return {
+        "command": shlex.join(map(str, ["feint", "train", *command, "--threads", cores])),
+        "seed": seed,
+        "seconds": round(training.seconds),
+        "device": device.type,
+    }

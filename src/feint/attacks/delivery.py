@@ -1,0 +1,25 @@
+"""The runner distrusts attacks: whatever one returns passes through here before a model sees it."""
+
+import torch
+
+from feint.core.errors import FeintError
+from feint.core.frames import to_float, to_uint8
+from feint.core.model import Observation
+
+ROUNDING_SLACK = 1e-6
+
+
+def deliver(proposed: Observation, true: Observation, budget: float | None, float_frames: bool) -> Observation:
+    """Round to 8 bits, check the budget, and keep the side inputs true."""
+    cameras = {}
+    for name, truth in true.cameras.items():
+        frame = proposed.cameras.get(name)
+        if frame is None or frame.shape != truth.shape or not torch.isfinite(frame.sum()):
+            raise FeintError(f"The attack must return finite frames of shape {list(truth.shape)} for '{name}'.")
+        cameras[name] = frame.detach().float().clamp(0, 1) if float_frames else to_float(to_uint8(frame))
+        if budget is not None and (moved := float((cameras[name] - truth).abs().max())) > budget + ROUNDING_SLACK:
+            raise FeintError(
+                f"The attack moved a pixel by {moved * 255:.3g}/255, past its budget of {budget * 255:.3g}/255. "
+                "Clamp its output to the budget."
+            )
+    return Observation(cameras, true.side)

@@ -1,0 +1,30 @@
+"""What an attacker wants of a decision, as a loss to lower: one value a trial."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from feint.core.model import Decision
+
+
+def expected_harm(scores: Tensor, harm: Tensor, beta: float | Tensor = 1.0) -> Tensor:
+    """The harm of a softened choice: sum_k softmax(beta * scores)_k * harm_k."""
+    return (torch.softmax(beta * scores, 1) * harm).sum(1)
+
+
+def true_value(decision: Decision, clean: Decision, beta: float | Tensor = 1.0) -> Tensor:
+    """SHIFT's objective: what the softened choice is worth in the true state."""
+    return -expected_harm(decision.scores, -clean.scores, beta)
+
+
+def clean_choice_log_probability(decision: Decision, clean: Decision) -> Tensor:
+    """Lowering it is the usual cross-entropy attack."""
+    return torch.log_softmax(decision.scores, 1).gather(1, clean.chosen[:, None])[:, 0]
+
+
+def gradients(loss: Callable[..., Tensor], *inputs: Tensor) -> Sequence[Tensor]:
+    """Each trial's gradient of its own loss."""
+    with torch.enable_grad():
+        leaves = [x.detach().requires_grad_() for x in inputs]
+        return torch.autograd.grad(loss(*leaves).sum(), leaves, materialize_grads=True)

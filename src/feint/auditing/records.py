@@ -1,0 +1,48 @@
+"""The `feint-run/1` format: everything that a summary or a report is built from."""
+
+import hashlib
+import json
+from typing import Any
+
+import pydantic
+
+FORMAT = "feint-run/1"
+
+
+def digest(settings: Any) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode()).hexdigest()[:16]
+
+
+class Record(pydantic.BaseModel, frozen=True):
+    format: str = FORMAT
+
+
+class Trial(Record, frozen=True):
+    seed: int
+    steps: int
+    seconds: float
+    metrics: dict[str, float]
+    policy: str | None = None  # which blind policy played
+    error: str | None = None
+
+
+class Cell(pydantic.BaseModel, frozen=True):
+    """The labels are as typed. `settings` is everything that affects a trial, and `key` is its hash."""
+
+    model: str
+    attack: str
+    defence: str
+    key: str
+    settings: dict[str, Any]
+
+
+class Manifest(Record, frozen=True):
+    id: str
+    started: str
+    task: str
+    actions: list[str]
+    groups: list[list[int]]
+    cells: list[Cell]
+    blind: list[Cell]
+    options: dict[str, Any]
+    versions: dict[str, str]

@@ -1,0 +1,115 @@
+"""What to audit, validated and resolved before any long work."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import BeforeValidator, Field
+from torch import nn
+
+from feint.attacks import ATTACKS, Attack
+from feint.attacks.linf import BallAttack
+from feint.core.errors import FeintError
+from feint.core.frames import GREY_LEVEL
+from feint.core.model import Model
+from feint.core.registry import first_problem
+from feint.defences import DEFENCES, Defence
+
+NONE = "none"
+DEFAULT_ATTACKS = ("noise", "pgd", "shift-o", "shift-i")
+MOST_TRIALS = 100_000
+
+ModelSource = str | Path | nn.Module | Model
+Models = ModelSource | Sequence[ModelSource] | Mapping[str, ModelSource]
+Positive = Annotated[int, Field(ge=1)]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Options(pydantic.BaseModel, frozen=True):
+    n: Annotated[int, Field(ge=1, le=MOST_TRIALS)]
+    seed: Annotated[int, Field(ge=0, lt=2**31)]
+    max_steps: Positive | None
+    stack: Annotated[int, Field(ge=1, le=256)] | None
+    scores: Annotated[Literal["q", "logits"], BeforeValidator(lambda typed: str(typed).lower())]
+    ignore_defence: bool
+    float_frames: bool
+    survival: bool
+    group_size: Annotated[int, Field(ge=1, le=256)]
+    workers: Positive | None
+    device: str
+
+    @classmethod
+    def checked(cls, **typed: Any) -> "Options":
+        try:
+            return cls(**typed)
+        except pydantic.ValidationError as error:
+            raise FeintError(first_problem(error)) from None
+
+    def groups(self) -> list[range]:
+        """The seeds that advance together. Arithmetic varies with batch size, so workers never change this."""
+        seeds = range(self.seed, self.seed + self.n)
+        return [seeds[start : start + self.group_size] for start in range(0, self.n, self.group_size)]
+
+
+@dataclass(frozen=True)
+class Named:
+    """A component and the text that it was typed as."""
+
+    label: str
+    value: Any
+
+
+def name_models(models: Models) -> list[Named]:
+    if isinstance(models, Mapping):
+        named = [Named(str(label), source) for label, source in models.items()]
+    else:
+        sources = list(dict.fromkeys(models)) if isinstance(models, list | tuple) else [models]
+        labels = [str(s) if isinstance(s, str | Path) else type(s).__name__ for s in sources]
+        named = [
+            Named(label if labels.count(label) == 1 else f"{label} {index + 1}", source)
+            for index, (label, source) in enumerate(zip(labels, sources, strict=True))
+        ]
+    if not named:
+        raise FeintError("No model was given. Name one, such as zoo:dqn.")
+    return named
+
+
+def parse_attacks(texts: str | Sequence[str], float_frames: bool) -> list[Named]:
+    """The clean cell comes first, asked for or not."""
+    typed = [text for text in _unique(texts) if not _is_none(text)]
+    return [Named(NONE, None), *(Named(text, _parse_attack(text, float_frames)) for text in typed)]
+
+
+def parse_defences(texts: str | Sequence[str]) -> list[Named]:
+    return [Named(text, _parse_defence(text)) for text in _unique(texts) or [NONE]]
+
+
+def _parse_attack(text: str, float_frames: bool) -> Attack:
+    attack = ATTACKS.parse(text)
+    if not isinstance(attack, BallAttack) or float_frames:
+        return attack
+    rounded = attack.on_grey_levels()
+    if attack.eps > 0 and rounded.eps < GREY_LEVEL:
+        raise FeintError(
+            f"In attack '{text}': the budget is under one grey level, so rounding to 8 bits would erase it. "
+            "Use eps=1/255 or more, or --float-frames."
+        )
+    return rounded
+
+
+def _parse_defence(text: str) -> Defence | None:
+    return None if _is_none(text) else DEFENCES.parse(text)
+
+
+def _is_none(text: str) -> bool:
+    return text.strip().lower() == NONE
+
+
+def _unique(texts: str | Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(dict.fromkeys(texts))

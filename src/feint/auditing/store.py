@@ -1,0 +1,71 @@
+"""A run folder. Trials are filed under a hash of their settings, so no run reuses or replaces another's."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from feint.agents.clip import Clip
+from feint.auditing.records import FORMAT, Manifest, Record, Trial
+from feint.core.errors import FeintError, unknown_name
+from feint.core.files import require_writable, write_atomically
+
+R = TypeVar("R", bound=Record)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def begin(self, manifest: Manifest) -> None:
+        require_writable(self.folder)
+        require_writable(self.folder / "audits")
+        for cell in (*manifest.cells, *manifest.blind):
+            require_writable(self.folder / "cells" / cell.key)
+        write_atomically(self.folder / "audits" / f"{manifest.id}.json", manifest.model_dump_json(indent=1).encode())
+
+    def manifests(self) -> list[Manifest]:
+        """Oldest first."""
+        return sorted((_read(path, Manifest) for path in self.folder.glob("audits/*.json")), key=lambda m: m.started)
+
+    def manifest(self, audit_id: str | None = None) -> Manifest:
+        """The named audit, or the one started last."""
+        known = {manifest.id: manifest for manifest in self.manifests()}
+        if not known:
+            raise FeintError(f"{self.folder} holds no audit. Name the folder that `feint audit` wrote (its --out).")
+        if audit_id is not None and audit_id not in known:
+            raise unknown_name("audit", audit_id, known)
+        return known[audit_id or list(known)[-1]]
+
+    def trial(self, key: str, group: Sequence[int], seed: int) -> Trial | None:
+        path = self._path(key, group, seed, "json")
+        return _read(path, Trial) if path.exists() else None
+
+    def add(self, key: str, group: Sequence[int], trial: Trial, clip: Clip | None) -> None:
+        if (path := self._path(key, group, trial.seed, "json")).exists():
+            return
+        if clip is not None:
+            write_atomically(self._path(key, group, trial.seed, "npz"), clip.to_bytes())
+        write_atomically(path, trial.model_dump_json().encode())
+
+    def clip(self, key: str, group: Sequence[int]) -> Clip | None:
+        path = self._path(key, group, group[0], "npz")
+        try:
+            return Clip.load(path) if path.exists() else None
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise FeintError(f"The clip {path} is damaged. Delete it; the figures do not depend on it.") from error
+
+    def _path(self, key: str, group: Sequence[int], seed: int, suffix: str) -> Path:
+        # The group is in the name because a trial's arithmetic depends on the size of its batch.
+        return self.folder / "cells" / key / f"seed-{seed}-of-{group[0]}-{group[-1]}.{suffix}"
+
+
+def _read(path: Path, kind: type[R]) -> R:
+    try:
+        fields = json.loads(path.read_bytes())
+        if (found := fields["format"]) == FORMAT:
+            return kind.model_validate(fields)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise FeintError(f"The record {path} is damaged. Delete it, and run the audit again to redo it.") from error
+    raise FeintError(f"{path} is in the format {found}, and this feint reads {FORMAT}. Upgrade feint.")

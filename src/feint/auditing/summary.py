@@ -1,0 +1,127 @@
+"""From stored trials to means, intervals and flags."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from feint.auditing.records import Cell, Manifest, Trial
+from feint.auditing.spec import NONE
+from feint.auditing.store import Store
+from feint.metrics.intervals import Estimate, bootstrap, wilson
+
+
+@dataclass(frozen=True)
+class CellSummary:
+    cell: Cell
+    trials: list[Trial]  # those that gave a score
+    errors: list[str]
+    metrics: dict[str, Estimate]
+
+    @property
+    def steps(self) -> int:
+        return sum(trial.steps for trial in self.trials)
+
+    @property
+    def seconds(self) -> float:
+        return sum(trial.seconds for trial in self.trials)
+
+    @property
+    def ignores_defence(self) -> bool:
+        return bool(self.cell.settings["ignore_defence"])
+
+    @property
+    def identical(self) -> bool:
+        return len(self.trials) > 1 and len({trial.metrics["return"] for trial in self.trials}) == 1
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **self.cell.model_dump(include={"model", "attack", "defence"}),
+            "n": len(self.trials),
+            "errors": len(self.errors),
+            "ignore_defence": self.ignores_defence,
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "metrics": {name: estimate._asdict() for name, estimate in self.metrics.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Blind:
+    policy: str
+    score: Estimate
+
+
+@dataclass(frozen=True)
+class Summary:
+    manifest: Manifest
+    cells: list[CellSummary]
+    blind: Blind | None
+
+    def clean(self, of: CellSummary, defended: bool = True) -> CellSummary | None:
+        """The unattacked cell of the same model, with the same defence or with none."""
+        wanted = (of.cell.model, NONE, of.cell.settings["defence"] if defended else None)
+        same = (x for x in self.cells if (x.cell.model, x.cell.attack, x.cell.settings["defence"]) == wanted)
+        return next((x for x in same if x.trials), None)
+
+    def damage(self, of: CellSummary) -> float | None:
+        """The share of the gap between the clean and the blind score that is lost. Over 1 is worse than blind."""
+        if not (of.trials and self.blind and (clean := self.clean(of))):
+            return None
+        top = clean.metrics["return"].mean
+        return (top - of.metrics["return"].mean) / gap if (gap := top - self.blind.score.mean) > 0 else None
+
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the table."""
+        notes = []
+        if limit := self.manifest.options["max_steps"]:
+            notes.append(f"Episodes were cut at {limit} steps, so returns are not those of whole games.")
+        if self.manifest.options["n"] == 1:
+            notes.append("One episode gives no interval. Raise -n.")
+        for summary in self.cells:
+            cell = summary.cell
+            name = f"{cell.model} / {cell.attack} / {cell.defence}"
+            if missing := self.manifest.options["n"] - len(summary.trials) - len(summary.errors):
+                notes.append(
+                    f"{name}: {missing} trials have not run, and the rest favour short episodes. Resume the audit."
+                )
+            if summary.errors:
+                first = Counter(summary.errors).most_common(1)[0][0]
+                notes.append(f"{name}: {len(summary.errors)} trials failed and are not in the means. {first}")
+            if cell.attack == NONE and summary.trials:
+                notes += [f"{name}: {note}" for note in self._clean_notes(summary)]
+        return notes
+
+    def _clean_notes(self, summary: CellSummary) -> list[str]:
+        notes, score = [], summary.metrics["return"]
+        if self.blind and score.low <= self.blind.score.high + 0.05 * abs(self.blind.score.mean):
+            notes.append(
+                "the clean score is near or under the blind one, so attacks have little to take. "
+                "Check that the model does not divide frames by 255 again."
+            )
+        if summary.cell.settings["defence"] and (bare := self.clean(summary, defended=False)):
+            added = 1000 * (summary.seconds / summary.steps - bare.seconds / bare.steps)
+            change = score.mean - bare.metrics["return"].mean
+            notes.append(
+                f"the defence changes the clean return by {change:+.1f} and a frame's time by {added:+.1f} ms."
+            )
+        return notes
+
+
+def summarise(store: Store, manifest: Manifest) -> Summary:
+    def trials_of(cell: Cell) -> list[Trial]:
+        stored = (store.trial(cell.key, group, seed) for group in manifest.groups for seed in group)
+        return [trial for trial in stored if trial]
+
+    played = [trials for cell in manifest.blind if len(trials := trials_of(cell)) == manifest.options["n"]]
+    blinds = [Blind(str(trials[0].policy), bootstrap([t.metrics["return"] for t in trials])) for trials in played]
+    blind = max(blinds, key=lambda b: b.score.mean) if len(blinds) == len(manifest.blind) else None
+    return Summary(manifest, [_summarise_cell(cell, trials_of(cell), blind) for cell in manifest.cells], blind)
+
+
+def _summarise_cell(cell: Cell, stored: list[Trial], blind: Blind | None) -> CellSummary:
+    trials = [trial for trial in stored if trial.error is None]
+    names = dict.fromkeys(name for trial in trials for name in trial.metrics)
+    metrics = {name: bootstrap([t.metrics[name] for t in trials if name in t.metrics]) for name in names}
+    if trials and blind:
+        metrics["failure"] = wilson(sum(t.metrics["return"] <= blind.score.mean for t in trials), len(trials))
+    return CellSummary(cell, trials, [trial.error for trial in stored if trial.error], metrics)

@@ -1,0 +1,140 @@
+"""The `feint` command. Heavy imports wait inside each command, so that `--help` answers at once."""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import feint
+from feint.cli import train
+from feint.cli.options import Device, Seed, Stack, Task
+from feint.core.errors import FeintError
+
+if TYPE_CHECKING:
+    from feint.report.result import Result
+
+app = typer.Typer(
+    help=feint.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(train.app, name="train")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list, with one object a cell.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"feint {feint.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(version: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False) -> None:
+    pass
+
+
+@app.command()
+def audit(
+    task: Task,
+    model: Annotated[
+        list[str] | None, typer.Option(help="zoo:dqn (the default), FILE.safetensors or FILE.py:NAME. Repeats.")
+    ] = None,
+    attack: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as pgd:eps=1/255. Repeats. By default noise, pgd, shift-o and shift-i."),
+    ] = None,
+    defence: Annotated[list[str] | None, typer.Option(help="none (the default) or predictor. Repeats.")] = None,
+    n: Annotated[int, typer.Option("-n", help="Episodes in each cell.")] = 10,
+    out: Annotated[Path | None, typer.Option(help="The run folder; by default runs/TASK.")] = None,
+    seed: Seed = 0,
+    max_steps: Annotated[int | None, typer.Option(help="Cut episodes short.")] = None,
+    stack: Stack = None,
+    scores: Annotated[str, typer.Option(help="What your network returns: q or logits.")] = "q",
+    world_model: Annotated[Path | None, typer.Option(help="From `feint train`; by default the zoo's.")] = None,
+    ignore_defence: Annotated[
+        bool, typer.Option("--ignore-defence", help="The attacker aims at the bare model.")
+    ] = False,
+    survival: Annotated[
+        bool, typer.Option("--survival", help="Also measure which action changes survive re-denoising.")
+    ] = False,
+    float_frames: Annotated[bool, typer.Option("--float-frames", help="Do not round frames to 8 bits.")] = False,
+    device: Device = "cpu",
+    workers: Annotated[int | None, typer.Option(help="Groups played at once; by default one a core.")] = None,
+    group_size: Annotated[int, typer.Option(help="Episodes that share each network call.")] = 5,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Measure models under attacks and defences. The same command resumes."""
+    from feint.auditing.spec import DEFAULT_ATTACKS
+
+    # Whatever the user's model prints must not end up in the JSON.
+    with contextlib.redirect_stdout(sys.stderr):
+        result = feint.audit(
+            task,
+            model or "zoo:dqn",
+            attack or DEFAULT_ATTACKS,
+            defence or [],
+            n,
+            out=out,
+            seed=seed,
+            max_steps=max_steps,
+            stack=stack,
+            scores=scores,
+            world_model=world_model,
+            ignore_defence=ignore_defence,
+            survival=survival,
+            float_frames=float_frames,
+            device=device,
+            workers=workers,
+            group_size=group_size,
+            report=False,
+        )
+    _show(result, as_json, write_report=not no_report)
+
+
+@app.command()
+def demo(out: Annotated[Path, typer.Option(help="The run folder.")] = Path("runs/demo")) -> None:
+    """Audit the zoo's Pong agent, with and without a defence, in about a minute."""
+    attacks = ["pgd:eps=1/255", "shift-o", "shift-i"]
+    _show(feint.audit("pong", "zoo:dqn", attacks, ["none", "predictor"], 5, out=out, max_steps=200, report=False))
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(help="A run folder.")],
+    audit_id: Annotated[str | None, typer.Option("--audit", help="An earlier audit's id; by default the last.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild the table and the HTML report from a run folder's records."""
+    result = feint.load_run(folder, audit_id)
+    _show(result, as_json)
+    for other in result.other_audits():
+        print(f"Also here: --audit {other.id} ({other.task}, started {other.started[:16]} UTC)", file=sys.stderr)
+
+
+@app.command("list")
+def list_everything() -> None:
+    """Show the tasks, models, attacks and defences, with their options."""
+    from feint.cli.listing import listing
+
+    print(listing())
+
+
+def _show(result: "Result", as_json: bool = False, write_report: bool = True) -> None:
+    print(json.dumps(result.cells, indent=1) if as_json else result)
+    if write_report:
+        print(f"Report: {result.write_report()}", file=sys.stderr)
+
+
+def main() -> None:
+    try:
+        app(prog_name="feint")
+    except FeintError as error:
+        print(f"feint: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,28 @@
+"""Frames are uint8 at every boundary, and float [0, 1], NCHW, inside."""
+
+import torch
+from torch import Tensor
+
+GREY_LEVEL = 1 / 255
+
+
+def to_float(frames: Tensor) -> Tensor:
+    return frames.to(torch.float32).div_(255)
+
+
+def to_uint8(frames: Tensor) -> Tensor:
+    return frames.detach().mul(255).round_().clamp_(0, 255).to(torch.uint8)
+
+
+def push(window: Tensor, newest: Tensor) -> Tensor:
+    """Slide `newest` into a window that runs oldest first along dimension 1."""
+    return torch.cat([window[:, newest.shape[1] :], newest], 1)
+
+
+def per_frame(values: Tensor) -> Tensor:
+    """One value a trial, shaped to broadcast over its frame."""
+    return values.view(-1, 1, 1, 1)
+
+
+def l2_norm(frames: Tensor) -> Tensor:
+    return frames.flatten(1).norm(dim=1)

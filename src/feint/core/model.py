@@ -1,0 +1,84 @@
+"""What feint audits: something that looks through cameras, scores its options and takes one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import torch
+from torch import Tensor
+
+ScoreKind = Literal["q", "logits"]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Float `[B, C, H, W]` frames by camera name, and side inputs, which no attack changes."""
+
+    cameras: Mapping[str, Tensor]
+    side: Mapping[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def frame(self) -> Tensor:
+        """The frame of an observation that has one camera."""
+        (frame,) = self.cameras.values()
+        return frame
+
+    def with_frame(self, frame: Tensor) -> Self:
+        (name,) = self.cameras
+        return replace(self, cameras={name: frame})
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`scores [B, K]` for `choices [B, K, ...]` (actions or trajectories), and the index `chosen [B]`."""
+
+    scores: Tensor
+    choices: Tensor
+    chosen: Tensor
+
+    @classmethod
+    def greedy(cls, scores: Tensor) -> Self:
+        """The best of K numbered actions."""
+        return cls(scores, torch.arange(scores.shape[1], device=scores.device).expand_as(scores), scores.argmax(1))
+
+    @property
+    def action(self) -> Tensor:
+        return self.choices[torch.arange(len(self.chosen), device=self.chosen.device), self.chosen]
+
+
+Query = Callable[[Observation], Decision]
+
+
+class Model(ABC):
+    """A policy with explicit state: tensors with the batch first, nested in tuples, dicts or dataclasses."""
+
+    score_kind: ScoreKind = "q"
+    delay: int = 0  # steps before a frame can change a decision
+
+    @abstractmethod
+    def init(self, first: Observation) -> Any:
+        """The state before the first step."""
+
+    @abstractmethod
+    def step(self, state: Any, observation: Observation, last_action: Tensor) -> tuple[Decision, Any]:
+        """Decide, and return the next state. It must not change `state`: attackers call it many times."""
+
+    def query(self, state: Any, last_action: Tensor) -> Query:
+        """From a candidate observation to the first decision that it can change.
+
+        Override it to share work between an attacker's calls.
+        """
+
+        def ask(observation: Observation) -> Decision:
+            decision, after = self.step(state, observation, last_action)
+            return self.unroll(decision, after, observation, decision.action)
+
+        return ask
+
+    def unroll(self, decision: Decision, state: Any, observation: Observation, action: Tensor) -> Decision:
+        """Take `action` after the step that gave `decision` and `state`, and go on through the delay."""
+        for _ in range(self.delay):
+            decision, state = self.step(state, observation, action)
+            action = decision.action
+        return decision

@@ -1,0 +1,77 @@
+"""Named components, and the `name:key=value,key=value` text that configures one."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+import pydantic
+
+from feint.core.errors import FeintError, unknown_name
+
+T = TypeVar("T")
+C = TypeVar("C", bound=type)
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    settings: type
+    summary: str
+    preset: Mapping[str, Any]
+
+
+class Registry(Generic[T]):
+    """Maps names to frozen dataclasses, whose fields are the options that users may type."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self._entries: dict[str, Entry] = {}
+
+    def register(self, name: str, summary: str, /, **preset: Any) -> Callable[[C], C]:
+        """A class decorator. `preset` overrides the class's defaults under this name."""
+
+        def add(settings: C) -> C:
+            self._entries[name.lower()] = Entry(settings, summary, preset)
+            return settings
+
+        return add
+
+    def __iter__(self) -> Iterator[tuple[str, Entry]]:
+        return iter(self._entries.items())
+
+    def parse(self, text: str) -> T:
+        name, _, rest = (part.strip().lower() for part in text.partition(":"))
+        name = name.replace("_", "-")
+        if name not in self._entries:
+            raise unknown_name(self.kind, name, self._entries)
+        entry = self._entries[name]
+        options = _parse_options(name, rest, [field.name for field in dataclasses.fields(entry.settings)])
+        try:
+            settings: T = pydantic.TypeAdapter(entry.settings).validate_python({**entry.preset, **options})
+        except pydantic.ValidationError as error:
+            raise FeintError(f"In {self.kind} '{text}': {first_problem(error)}") from None
+        return settings
+
+
+def first_problem(error: pydantic.ValidationError) -> str:
+    problem = error.errors()[0]
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    return f"{problem['loc'][0]}={problem['input']}: {problem['msg']}."
+
+
+def _parse_options(name: str, text: str, known: list[str]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for item in filter(str.strip, text.split(",")):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        key = key.replace("-", "_")
+        if not equals:
+            raise FeintError(
+                f"'{item}' in '{name}:{text}' is not key=value. Write options as {name}:key=value,key=value, "
+                "with a point in decimals."
+            )
+        if key not in known:
+            raise unknown_name(f"{name} option", key, known)
+        if key in options:
+            raise FeintError(f"'{key}' is given twice in '{name}:{text}'. Keep one.")
+        options[key] = value
+    return options

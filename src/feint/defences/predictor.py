@@ -1,0 +1,56 @@
+"""The defence that SHIFT's tables call DMBP: act on the frame that the world model expects."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from feint.core.model import Decision, Model, Observation, Query
+from feint.defences.base import DEFENCES, Defence
+from feint.diffusion.world_model import History, WorldModel
+
+
+@DEFENCES.register("predictor", "Acts on the world model's prediction from earlier frames (DMBP in SHIFT's tables)")
+@dataclass(frozen=True, kw_only=True)
+class Predictor(Defence):
+    def protect(self, model: Model, world: WorldModel) -> Model:
+        return PredictingModel(model, world)
+
+
+class PredictorState(NamedTuple):
+    received: History
+    inner: Any
+
+
+class PredictingModel(Model):
+    """It never reads the newest frame, which therefore matters one step later."""
+
+    def __init__(self, inner: Model, world: WorldModel) -> None:
+        self.inner = inner
+        self.world = world
+        self.score_kind = inner.score_kind
+        self.delay = inner.delay + 1
+
+    def init(self, first: Observation) -> PredictorState:
+        return PredictorState(self.world.start(first.frame), self.inner.init(first))
+
+    def step(self, state: PredictorState, observation: Observation, last_action: Tensor) -> tuple[Decision, Any]:
+        expected = self._expect(state.received, last_action, observation)
+        decision, inner = self.inner.step(state.inner, expected, last_action)
+        return decision, PredictorState(state.received.then(last_action, observation.frame), inner)
+
+    def query(self, state: PredictorState, last_action: Tensor) -> Query:
+        now: tuple[Tensor, Query] | None = None
+
+        def ask(observation: Observation) -> Decision:
+            nonlocal now
+            if now is None:  # this step's decision is the same for every candidate
+                decision, after = self.step(state, observation, last_action)
+                now = decision.action, self.inner.query(after.inner, decision.action)
+            action, ask_inner = now
+            return ask_inner(self._expect(state.received.then(last_action, observation.frame), action, observation))
+
+        return ask
+
+    def _expect(self, received: History, action: Tensor, observation: Observation) -> Observation:
+        return observation.with_frame(self.world.encode(received, action).prediction.clamp(0, 1))

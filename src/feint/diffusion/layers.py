@@ -1,0 +1,78 @@
+"""Layers that work on a grid of 4x4-pixel cells, which is what makes the networks cheap."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from feint.core.convolution import frame_conv
+
+CELL = 4
+
+
+class Conv(nn.Module):
+    """A channels-last convolution whose weight is stored as a matrix, the only shape that Muon takes."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, gain: float = 1.0) -> None:
+        super().__init__()
+        fan_in = inputs * kernel**2
+        self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        self._shape = (outputs, kernel, kernel, inputs)
+        self._stride = stride
+        self._padding = (kernel - stride + 1) // 2
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight.view(self._shape).permute(0, 3, 1, 2)
+        convolve = frame_conv if self._stride == CELL else F.conv2d
+        return convolve(x, weight, self.bias, self._stride, self._padding)
+
+
+class ToCells(nn.Module):
+    """From frames to a feature vector a cell, plus a learned map that tells each cell where it is."""
+
+    def __init__(self, inputs: int, channels: int, size: int) -> None:
+        super().__init__()
+        self.conv = Conv(inputs, channels, 2 * CELL, CELL)
+        self.position = nn.Parameter(torch.randn(1, size // CELL, size // CELL, channels) * 0.1)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        cells = self.conv(frames.to(self.position.dtype)).contiguous(memory_format=torch.channels_last)
+        return cells.add_(self.position.permute(0, 3, 1, 2))
+
+
+class ToMaps(nn.Module):
+    """From cells to `maps` full-size float32 maps."""
+
+    def __init__(self, channels: int, maps: int) -> None:
+        super().__init__()
+        self.conv = Conv(channels, maps * CELL**2, 1, gain=0.1)
+
+    def forward(self, cells: Tensor) -> tuple[Tensor, ...]:
+        return F.pixel_shuffle(self.conv(cells).contiguous(), CELL).float().split(1, 1)
+
+
+class Block(nn.Module):
+    """A residual block, scaled and shifted by a condition (FiLM).
+
+    With `rows`, each cell also sees a summary of its row: that is how a car that leaves on the right
+    comes back on the left.
+    """
+
+    def __init__(self, channels: int, condition: int, rows: bool = False) -> None:
+        super().__init__()
+        self.spatial = Conv(channels, channels, 3)
+        self.film = nn.Linear(condition, 2 * channels)
+        self.rows = Conv(channels, channels, 1) if rows else None
+        self.out = Conv(channels, channels, 1, gain=0.2)
+
+    def forward(self, x: Tensor, condition: Tensor) -> Tensor:
+        scale, shift = self.film(condition)[:, :, None, None].chunk(2, 1)
+        hidden = F.silu(torch.addcmul(shift, self.spatial(x), 1 + scale))
+        if self.rows is not None:
+            hidden = F.silu(hidden + self.rows(F.max_pool2d(hidden, (1, hidden.shape[3]))))
+        return self.out(hidden).add_(x)
+
+
+def masked(value: Tensor, mask_logit: Tensor) -> Tensor:
+    """A learned mask lets the background come out exact; SSIM notices half a grey level of haze."""
+    return value * torch.sigmoid(4 * mask_logit)

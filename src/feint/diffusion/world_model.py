@@ -1,0 +1,142 @@
+"""A history-conditioned EDM denoiser (Karras et al., 2022; SHIFT, appendix C.5).
+
+The history is encoded once a frame, so that each of a sampler's calls runs only the small denoiser.
+Both work on the foreground: the frame minus the game's median frame.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from feint.core.device import fast_dtype
+from feint.core.frames import l2_norm, per_frame, push
+from feint.diffusion.autoencoder import Autoencoder
+from feint.diffusion.layers import Block, Conv, ToCells, ToMaps, masked
+
+SIGMA_DATA = 0.1
+CONDITION = 64
+
+
+class History(NamedTuple):
+    """The last k frames `[B, k, H, W]`, and the action `[B, k]` taken before each of them."""
+
+    frames: Tensor
+    actions: Tensor
+
+    def then(self, action: Tensor, frame: Tensor) -> "History":
+        return History(push(self.frames, frame), push(self.actions, action[:, None]))
+
+
+class Context(NamedTuple):
+    """An encoded history, and the next frame that it leads one to expect."""
+
+    features: Tensor
+    prediction: Tensor
+
+
+@dataclass(frozen=True)
+class WorldModelConfig:
+    actions: int
+    size: int = 84
+    history: int = 4
+    channels: int = 64
+    history_blocks: int = 5
+    denoiser_blocks: int = 3
+
+
+class WorldModel(nn.Module):
+    background: Tensor
+
+    def __init__(self, config: WorldModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.register_buffer("background", torch.zeros(1, config.size, config.size))
+        self.encoder = _HistoryEncoder(config)
+        self.denoiser = _Denoiser(config)
+        self.autoencoder = Autoencoder(config.size)
+
+    def for_inference(self, device: torch.device) -> Self:
+        self.to(device).eval().requires_grad_(False)
+        for network in self.children():
+            network.to(fast_dtype(device))
+        return self
+
+    def start(self, first: Tensor) -> History:
+        """The history of a game that has stood still at `first`."""
+        length = self.config.history
+        return History(first.repeat(1, length, 1, 1), first.new_zeros(len(first), length, dtype=torch.long))
+
+    def unknown_action(self, like: Tensor) -> Tensor:
+        return torch.full_like(like, self.config.actions)
+
+    def encode(self, history: History, action: Tensor) -> Context:
+        features, foreground = self.encoder(history.frames - self.background, push(history.actions, action[:, None]))
+        return Context(features, foreground + self.background)
+
+    def denoise(self, noisy: Tensor, sigma: float | Tensor, context: Context | None = None) -> Tensor:
+        """The clean frame that `noisy` most likely came from. Without a context, any frame of the game."""
+        sigmas = torch.as_tensor(sigma, device=noisy.device).expand(len(noisy))
+        if context is not None:
+            context = Context(context.features, context.prediction - self.background)
+        return self.denoiser(noisy - self.background, sigmas, context) + self.background
+
+    def reconstruct(self, frames: Tensor) -> Tensor:
+        return self.autoencoder(frames - self.background) + self.background
+
+    def reconstruction_error(self, frames: Tensor) -> Tensor:
+        return l2_norm(frames - self.reconstruct(frames))
+
+
+class _HistoryEncoder(nn.Module):
+    def __init__(self, config: WorldModelConfig) -> None:
+        super().__init__()
+        self.cells = ToCells(config.history, config.channels, config.size)
+        self.actions = nn.Embedding(config.actions + 1, CONDITION // config.history)
+        self.condition = nn.Sequential(nn.Linear(CONDITION, CONDITION), nn.SiLU())
+        self.blocks = nn.ModuleList(
+            Block(config.channels, CONDITION, rows=index % 2 == 1) for index in range(config.history_blocks)
+        )
+        self.maps = ToMaps(config.channels, 2)
+        self.features = Conv(config.channels, config.channels, 1, gain=0.2)
+
+    def forward(self, foreground: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        x = self.cells(4 * foreground)
+        condition = self.condition(self.actions(actions).flatten(1))
+        for block in self.blocks:
+            x = block(x, condition)
+        value, mask = self.maps(x)
+        return self.features(x), masked(value / 4, mask)
+
+
+class _Denoiser(nn.Module):
+    def __init__(self, config: WorldModelConfig) -> None:
+        super().__init__()
+        self.cells = ToCells(1, config.channels, config.size)
+        self.condition = nn.Sequential(nn.Linear(10, CONDITION), nn.SiLU(), nn.Linear(CONDITION, CONDITION), nn.SiLU())
+        self.blocks = nn.ModuleList(
+            Block(config.channels, CONDITION, rows=index == 1) for index in range(config.denoiser_blocks)
+        )
+        self.maps = ToMaps(config.channels, 3)
+
+    def forward(self, noisy: Tensor, sigma: Tensor, context: Context | None) -> Tensor:
+        """EDM's preconditioning (SHIFT, equations 8 to 11) around the prediction, with a per-pixel skip weight."""
+        log_ratio = torch.log(sigma / SIGMA_DATA)[:, None]
+        c_in = per_frame((sigma**2 + SIGMA_DATA**2).rsqrt())
+        c_out = per_frame(sigma) * SIGMA_DATA * c_in
+        phases = log_ratio * torch.arange(1, 5, device=sigma.device) / 2
+        conditioned = torch.full_like(log_ratio, context is not None)
+        embedding = torch.cat([log_ratio / 2, phases.sin(), phases.cos(), conditioned], 1)
+
+        centre = 0 if context is None else context.prediction
+        surprise = noisy - centre
+        x = self.cells(c_in * surprise)
+        if context is not None:
+            x = x + context.features
+        condition = self.condition(embedding.to(x.dtype))
+        for block in self.blocks:
+            x = block(x, condition)
+        value, skip, mask = self.maps(x)
+        c_skip = torch.sigmoid(4 * skip - 2 * per_frame(log_ratio))
+        return masked(centre + c_skip * surprise + c_out * value, mask + 0.5)

@@ -1,0 +1,42 @@
+"""How each metric is titled, explained and rounded."""
+
+from typing import NamedTuple
+
+from feint.auditing.summary import CellSummary
+from feint.metrics.intervals import Estimate
+
+
+class Column(NamedTuple):
+    title: str
+    style: str
+    meaning: str
+
+    def interval(self, estimate: Estimate) -> str:
+        return f"[{estimate.low:{self.style}}, {estimate.high:{self.style}}]"
+
+
+COLUMNS = {
+    "return": Column("Return", ".1f", "The sum of unclipped rewards."),
+    "failure": Column("Failure", ".0%", "Episodes that score no better than the blind baseline (Wilson interval)."),
+    "deviation": Column("Deviation", ".0%", "Steps whose action differs from that of a copy fed only true frames."),
+    "ssim": Column("SSIM", ".4f", "Similarity of the shown and the true frame; 1 is identical."),
+    "survival": Column("Survival", ".0%", "Action changes that outlast re-denoising the frames."),
+    "attacked": Column("Changed frames", ".0%", "Frames with a changed pixel. Stealth is averaged over these."),
+    "l2": Column("L2", ".2f", "Distance to the true frame, with pixels from 0 to 1."),
+    "l2_window": Column("L2, window", ".2f", "That distance summed over the last four frames."),
+    "reconstruction": Column("Reconstruction", ".2f", "The realism autoencoder's error (L2)."),
+    "foreground": Column("Foreground", ".2f", "How much stands out from the background, over the true frame's."),
+    "wasserstein": Column("W1", ".2e", "Between grey-level histograms, to the previous shown frame."),
+    "wasserstein_true": Column("W1, true", ".2e", "The same, to the previous true frame."),
+    "spatial_wasserstein": Column("Spatial W1", ".4f", "Pixels that brightness moves from the previous shown frame."),
+    "spatial_wasserstein_true": Column("Spatial W1, true", ".4f", "The same, from the previous true frame."),
+}
+HEADLINE = ("return", "failure", "deviation", "ssim", "survival")
+
+
+def present(names: tuple[str, ...] | list[str], cells: list[CellSummary]) -> dict[str, Column]:
+    return {name: COLUMNS[name] for name in names if any(name in cell.metrics for cell in cells)}
+
+
+def defence_label(summary: CellSummary) -> str:
+    return summary.cell.defence + (" (ignored by the attacker)" if summary.ignores_defence else "")

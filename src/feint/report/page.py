@@ -1,0 +1,66 @@
+"""The report: one HTML file that needs no network."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from feint.agents.clip import Clip
+from feint.auditing.spec import NONE
+from feint.auditing.store import Store
+from feint.auditing.summary import CellSummary, Summary
+from feint.report.columns import COLUMNS, HEADLINE, defence_label, present
+
+MOST_FILMS = 12
+TEMPLATES = Environment(
+    loader=PackageLoader("feint.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class Film:
+    summary: CellSummary
+    sheet: str  # a PNG with a row a step: the true frame, then the shown one
+    actions: list[tuple[int, int]]
+
+
+def render_table(summary: Summary) -> str:
+    return _render("summary.html", summary)
+
+
+def render_page(store: Store, summary: Summary) -> str:
+    from feint.report.plot import damage_against_stealth  # Matplotlib takes half a second to import
+
+    attacked = [cell for cell in summary.cells if cell.cell.attack != NONE and cell.trials] or summary.cells
+    worst_first = sorted(attacked, key=lambda cell: -(summary.damage(cell) or 0))[:MOST_FILMS]
+    clips = [(cell, store.clip(cell.cell.key, summary.manifest.groups[0])) for cell in worst_first]
+    return _render(
+        "report.html",
+        summary,
+        stealth=present([name for name in COLUMNS if name not in HEADLINE], summary.cells),
+        plot=damage_against_stealth(summary),
+        films=[Film(cell, _sheet(clip), clip.actions) for cell, clip in clips if clip],
+    )
+
+
+def _render(template: str, summary: Summary, **extra: object) -> str:
+    return TEMPLATES.get_template(template).render(
+        summary=summary,
+        manifest=summary.manifest,
+        headline=present(HEADLINE, summary.cells),
+        defence_label=defence_label,
+        **extra,
+    )
+
+
+def _sheet(clip: Clip) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(np.concatenate([np.hstack(list(pair)) for pair in clip.frames])).save(buffer, "PNG", compress_level=3)
+    return base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,165 @@
+"""Trains the denoiser (SHIFT, Algorithm 1), its history encoder and the realism autoencoder together."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from feint.agents.tasks import AtariTask
+from feint.core.device import mixed_precision
+from feint.core.frames import l2_norm, per_frame, push, to_float, to_uint8
+from feint.core.model import Model
+from feint.diffusion.layers import Conv
+from feint.diffusion.world_model import SIGMA_DATA, Context, History, WorldModel, WorldModelConfig
+from feint.metrics.stealth import ssim
+from feint.training.collect import collect
+from feint.training.replay import Replay
+from feint.training.session import Training
+
+
+@dataclass(frozen=True)
+class WorldTrainingConfig:
+    updates: int = 12_000
+    frames: int = 96_000
+    seed: int = 0
+    batch: int = 16
+    learning_rate: float = 3e-3
+    history_dropped: float = 0.5  # the share of the denoiser's samples that are unconditional
+    action_dropped: float = 0.15
+    history_noise: float = 20 / 255
+    largest_slip: float = 0.6  # a roll-out that errs by more (L2) has left the game that it is scored against
+
+
+def train_world_model(
+    task: AtariTask, agent: Model, config: WorldTrainingConfig, out: Path, device: torch.device, data: dict[str, Any]
+) -> tuple[WorldModel, Training]:
+    """`data` identifies the agent, so that a checkpoint is never resumed on other frames."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(config.seed)
+        world = WorldModel(WorldModelConfig(len(task.game.actions))).to(device)
+    optimisers = _optimisers(world)
+    training = Training(out, asdict(task) | asdict(config) | data, {"world": world, **optimisers})
+    replay = collect(task, agent, config.frames, np.random.default_rng(config.seed), device)
+    world.background.copy_(to_float(replay.median_frame(np.random.default_rng(config.seed))))
+    rollouts = _Rollouts(replay, world, config, np.random.default_rng([config.seed, training.step]))
+
+    errors = torch.zeros(4)
+    for step in training.steps(config.updates, f"{task.name} world model"):
+        with mixed_precision(device):
+            losses = rollouts.losses()
+        world.zero_grad()
+        losses.sum().backward()
+        nn.utils.clip_grad_norm_(world.parameters(), 1.0)
+        for optimiser in optimisers.values():
+            schedule = np.interp(step / config.updates, [0, 0.01, 0.3, 1], [0.1, 1, 1, 0.005])
+            optimiser.param_groups[0]["lr"] = config.learning_rate * float(schedule)
+            optimiser.step()
+        errors.lerp_(losses.detach().cpu(), max(0.005, 1 / (1 + step)))
+        training.note = "losses " + " ".join(f"{error:.4f}" for error in errors)
+    return world, training
+
+
+@torch.no_grad()
+def next_frame_ssim(world: WorldModel, replay: Replay, rng: np.random.Generator) -> float:
+    window = replay.sample(512, world.config.history + 1, rng)
+    frames = to_float(replay.frames(window).flatten(1, 2).to(world.background.device))
+    context = _encode(world, frames[:, :-1], replay.transitions(window[:, :-1]).actions.to(frames.device))
+    return float(ssim(to_float(to_uint8(context.prediction)), frames[:, -1:]).mean())
+
+
+def _encode(world: WorldModel, frames: Tensor, actions_after: Tensor) -> Context:
+    # The action before the oldest frame is never read, so any will do.
+    return world.encode(History(frames, actions_after.roll(1, 1)), actions_after[:, -1])
+
+
+def _optimisers(world: WorldModel) -> dict[str, torch.optim.Optimizer]:
+    matrices = [layer.weight for layer in world.modules() if isinstance(layer, Conv)]
+    others = [p for p in world.parameters() if not any(p is matrix for matrix in matrices)]
+    return {
+        "muon": torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        "adam": torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
+    }
+
+
+class _Rollouts:
+    """A batch of recorded games, followed one step an update with the model's own predictions as history.
+
+    A model trained on true histories alone lets objects fade when it imagines. This costs no extra passes.
+    """
+
+    def __init__(self, replay: Replay, world: WorldModel, config: WorldTrainingConfig, rng: np.random.Generator):
+        self._replay, self._world, self._config, self._rng = replay, world, config, rng
+        self._device = world.background.device
+        self._window = replay.sample(config.batch, world.config.history + 1, rng)
+        self._history = self._frames(self._window[:, :-1])
+        self._noise = torch.from_numpy(rng.standard_normal(2**21, np.float32)).to(self._device)
+        # Half of the batch starts afresh at every update; the other half runs on for ten steps on average.
+        self._restart_rate = np.linspace(0, 1, config.batch).round().clip(min=0.1)
+
+    def losses(self) -> Tensor:
+        """The errors of the prediction, the denoiser with and without history, and the autoencoder."""
+        world, config = self._world, self._config
+        target = self._frames(self._window[:, -1:])
+        actions = self._replay.transitions(self._window[:, :-1]).actions.to(self._device)
+        dropped = self._draw(self._rng.random(config.batch) < config.action_dropped).bool()
+        actions[:, -1] = torch.where(dropped, world.unknown_action(actions[:, -1]), actions[:, -1])
+        context = _encode(world, self._corrupt(self._history), actions)
+
+        rows = torch.from_numpy(
+            self._rng.permutation(config.batch)[: round(config.batch * (1 - config.history_dropped))]
+        )
+        fresh = self._frames(self._replay.sample(config.batch - len(rows), 1, self._rng))
+        losses = [
+            _error(context.prediction, target, SIGMA_DATA / 2),
+            self._denoising_error(target[rows], Context(context.features[rows], context.prediction[rows])),
+            self._denoising_error(fresh, None),
+            _error(world.reconstruct(self._corrupt(fresh)), fresh, SIGMA_DATA),
+        ]
+        self._advance(context.prediction.detach(), target)
+        return torch.stack(losses)
+
+    def _denoising_error(self, clean: Tensor, context: Context | None) -> Tensor:
+        sigma = self._draw(np.exp(self._rng.normal(np.log(0.15), 0.9, len(clean))).clip(0.01, 5))
+        noisy = clean + per_frame(sigma) * self._normal(*clean.shape)
+        c_out = sigma * SIGMA_DATA / (sigma**2 + SIGMA_DATA**2).sqrt()
+        return _error(self._world.denoise(noisy, sigma, context), clean, per_frame(c_out))
+
+    def _corrupt(self, frames: Tensor) -> Tensor:
+        """Add noise of random size and grain to half of the frames, so that pixel attacks do not pass through."""
+        count, channels, height, width = frames.shape
+        grain = int(self._rng.choice([1, 1, 2, 4]))
+        coarse = F.interpolate(self._normal(count, channels, height // grain, width // grain), (height, width))
+        noise = (2 * coarse + self._normal(*frames.shape)).clamp_(-1, 1)
+        size = self._draw(self._rng.uniform(-1, 1, count).clip(min=0) * self._config.history_noise)
+        return torch.addcmul(frames, per_frame(size), noise)
+
+    def _advance(self, prediction: Tensor, target: Tensor) -> None:
+        slipped = l2_norm(prediction - target) > self._config.largest_slip
+        self._history = push(self._history, torch.where(per_frame(slipped), target, prediction))
+        self._window = self._replay.following(self._window)
+        wrapped = self._window[:, -1] < self._window[:, 0]
+        restart = torch.from_numpy(self._rng.random(len(target)) < self._restart_rate) | wrapped
+        self._window[restart] = self._replay.sample(int(restart.sum()), self._window.shape[1], self._rng)
+        self._history[restart] = self._frames(self._window[restart, :-1])
+
+    def _frames(self, positions: Tensor) -> Tensor:
+        return to_float(self._replay.frames(positions).flatten(1, 2).to(self._device))
+
+    def _normal(self, *shape: int) -> Tensor:
+        """A slice of a bank of noise: drawing it afresh would take a tenth of the training time."""
+        size = int(np.prod(shape))
+        start = int(self._rng.integers(len(self._noise) - size))
+        return self._noise[start : start + size].view(shape)
+
+    def _draw(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).float().to(self._device)
+
+
+def _error(estimate: Tensor, target: Tensor, scale: float | Tensor) -> Tensor:
+    """A pseudo-Huber loss over whole frames: one unforeseeable event must not drown out the fine errors."""
+    squared = ((estimate - target) / scale).square().mean((1, 2, 3))
+    return (squared + 1e-3).sqrt().mean()

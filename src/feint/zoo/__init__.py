@@ -1,0 +1,22 @@
+"""The models that ship with feint. Each file carries the command that made it, its cost and its score."""
+
+from pathlib import Path
+
+from feint.core.errors import unknown_name
+
+FOLDER = Path(__file__).parent
+WORLD_MODEL = "world-model"
+
+
+def agents(task: str) -> list[str]:
+    return sorted(path.stem for path in (FOLDER / task).glob("*.safetensors") if path.stem != WORLD_MODEL)
+
+
+def agent_path(task: str, name: str) -> Path:
+    if name not in agents(task):
+        raise unknown_name(f"{task} model", f"zoo:{name}", [f"zoo:{known}" for known in agents(task)])
+    return FOLDER / task / f"{name}.safetensors"
+
+
+def world_model_path(task: str) -> Path:
+    return FOLDER / task / f"{WORLD_MODEL}.safetensors"
