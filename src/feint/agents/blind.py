@@ -45,7 +45,7 @@ class RandomPolicy(Model):
 
 def blind_match(policy: str, like: Match, seeds: Sequence[int]) -> tuple[str, Match]:
     """The `random` or the best `constant` policy on the game of `like`, and what to call it."""
-    names = like.task.game.actions
+    names = like.task.actions
     model: Model
     if policy == "random":
         label, model = "random actions", RandomPolicy(Streams.seeded(seeds, "blind"), len(names))
@@ -59,7 +59,7 @@ def blind_match(policy: str, like: Match, seeds: Sequence[int]) -> tuple[str, Ma
 @cache
 def best_constant_action(task: AtariTask, max_steps: int | None) -> int:
     """Chosen on seeds that no audit can use, so that the choice does not flatter the score."""
-    count = len(task.game.actions)
+    count = len(task.actions)
     match = Match(task, ConstantPolicy(torch.arange(count), count), CPU, max_steps=max_steps)
     episodes = play(match, range(SCREENING_SEED, SCREENING_SEED + count))
     return max(episodes, key=lambda episode: episode.metrics["return"]).seed - SCREENING_SEED

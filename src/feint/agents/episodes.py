@@ -154,7 +154,7 @@ class _Trials:
             true=Observation({name: frame.clone() for name, frame in true.cameras.items()}, true.side),
             last_shown=self.last_shown,
             last_action=self.last_action,
-            resetting=self.since_point < match.task.game.reset_steps,
+            since_point=self.since_point,
             target=target,
             target_state=minds.shown,
             clean=clean,

@@ -13,17 +13,18 @@ from feint.core.frames import push
 
 
 class FirstLayerCache(TorchFunctionMode):
-    """Scores candidate frames on top of a fixed stack.
+    """Scores candidate frames on top of a fixed stack, by watching the calls that the module makes.
 
-    It watches the module's calls. Where a convolution reads the stack itself, the older frames' share is
-    computed once, and only the newest frame's channel gets a gradient.
+    Where a convolution reads the stack itself, the older frames' share is computed once, and only the newest
+    frame gets a gradient. Later layers run channels-last. The scores are the module's own, up to rounding.
     """
 
     def __init__(self, module: nn.Module, stack: Tensor) -> None:
         super().__init__()
         self._module = module
         self._stack = stack
-        self._older_shares: dict[int, tuple[Tensor, Tensor]] = {}
+        self._older_shares: dict[tuple[Any, ...], tuple[Tensor, Tensor]] = {}
+        self._channels_last: dict[Tensor, Tensor] = {}
 
     def scores(self, frame: Tensor) -> Tensor:
         self._frame, self._input = frame, push(self._stack, frame)
@@ -33,19 +34,28 @@ class FirstLayerCache(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if func is torch.conv2d and len(args) == 7:  # as nn.Conv2d calls it
-            x, weight, bias, stride, padding, dilation, groups = args
-            plain = dilation == (1, 1) and groups == 1 and padding in [(p, p) for p in range(weight.shape[2])]
-            if plain and stride in [(s, s) for s in range(2, weight.shape[2] + 1)] and tiles(weight, stride[0]):
-                if x is self._input and x._version == 0 and isinstance(weight, nn.Parameter) and x.shape[1] > 1:
-                    return self._split(weight, bias, stride[0], padding[0])
-                if x.shape[1:] == self._input.shape[1:]:
-                    return frame_conv(x, weight, bias, stride[0], padding[0])
+        if func is torch.conv2d and len(args) == 7 and isinstance(args[1], nn.Parameter):  # as nn.Conv2d calls it
+            return self._convolve(*args)
+        if func is Tensor.view and not args[0].is_contiguous():  # `x.view(len(x), -1)` expects the usual layout
+            args = (args[0].contiguous(), *args[1:])
         return func(*args, **(kwargs or {}))
 
-    def _split(self, weight: Tensor, bias: Tensor | None, stride: int, padding: int) -> Tensor:
-        if id(weight) not in self._older_shares:
+    def _convolve(
+        self, x: Tensor, weight: Tensor, bias: Tensor | None, stride: Any, padding: Any, dilation: Any, groups: int
+    ) -> Tensor:
+        if x.shape != self._input.shape or dilation != (1, 1) or groups != 1 or not tiles(weight, stride, padding):
+            if weight not in self._channels_last:
+                self._channels_last[weight] = _channels_last(weight)
+            return F.conv2d(x, self._channels_last[weight], bias, stride, padding, dilation, groups)
+        if x is not self._input or x._version > 0 or x.shape[1] == 1:
+            return frame_conv(x, weight, bias, stride[0], padding[0])
+        if (layer := (weight, bias, stride, padding)) not in self._older_shares:
             older = F.conv2d(self._stack[:, 1:], weight[:, :-1], bias, stride, padding)
-            self._older_shares[id(weight)] = older, weight[:, -1:].contiguous()
-        older, newest_weight = self._older_shares[id(weight)]
-        return frame_conv(self._frame, newest_weight, None, stride, padding) + older
+            self._older_shares[layer] = _channels_last(older), _channels_last(weight[:, -1:])
+        older, newest_weight = self._older_shares[layer]
+        return frame_conv(self._frame, newest_weight, None, stride[0], padding[0]).add_(older)
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    # Unlike `contiguous`, this also marks a one-channel tensor.
+    return x.clone(memory_format=torch.channels_last)

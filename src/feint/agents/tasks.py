@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
@@ -13,21 +13,15 @@ from torch import Tensor
 
 from feint.core.frames import to_float
 from feint.core.model import Observation
-from feint.core.registry import Registry
+from feint.core.registry import FIXED, Registry
 
 STARTS = 30
 FRAME_SHAPE = (1, 84, 84)
 
 
-@dataclass(frozen=True)
-class Game:
-    actions: tuple[str, ...]
-    reset_steps: int  # from a point, or the start, until play can be predicted again
-
-
-GAMES = {
-    "pong": Game(("NOOP", "FIRE", "RIGHT", "LEFT", "RIGHTFIRE", "LEFTFIRE"), reset_steps=20),
-    "freeway": Game(("NOOP", "UP", "DOWN"), reset_steps=4),
+ACTIONS = {
+    "pong": ("NOOP", "FIRE", "RIGHT", "LEFT", "RIGHTFIRE", "LEFTFIRE"),
+    "freeway": ("NOOP", "UP", "DOWN"),
 }
 
 TASKS: Registry["AtariTask"] = Registry("task")
@@ -37,12 +31,12 @@ TASKS: Registry["AtariTask"] = Registry("task")
 @TASKS.register("pong", "Atari Pong: first to 21 points", name="pong")
 @dataclass(frozen=True)
 class AtariTask:
-    name: str
+    name: str = field(metadata=FIXED)
     sticky: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
     @property
-    def game(self) -> Game:
-        return GAMES[self.name]
+    def actions(self) -> tuple[str, ...]:
+        return ACTIONS[self.name]
 
     def start(self, seeds: Sequence[int]) -> "Simulator":
         return Simulator(self, seeds)

@@ -24,7 +24,7 @@ class Situation:
     true: Observation
     last_shown: Observation
     last_action: Tensor
-    resetting: Tensor  # the game is between points
+    since_point: Tensor  # steps since the start or the last reward
     target: Model
     target_state: Any
     clean: Decision  # what `query` would answer, had the target only ever seen the truth
@@ -58,7 +58,7 @@ class Attack(ABC):
 
     def stands_back(self, situation: Situation) -> Tensor:
         """The trials that get the true frame, whatever the schedule says."""
-        return torch.zeros_like(situation.resetting)
+        return torch.zeros_like(situation.since_point, dtype=torch.bool)
 
     def first_memory(self, first: Observation, world: WorldModel) -> Any:
         return None

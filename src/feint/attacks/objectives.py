@@ -1,4 +1,4 @@
-"""What an attacker wants of a decision, as a loss to lower: one value a trial."""
+"""What an attacker wants of a decision, as one value a trial."""
 
 from collections.abc import Callable, Sequence
 
@@ -16,6 +16,24 @@ def expected_harm(scores: Tensor, harm: Tensor, beta: float | Tensor = 1.0) -> T
 def true_value(decision: Decision, clean: Decision, beta: float | Tensor = 1.0) -> Tensor:
     """SHIFT's objective: what the softened choice is worth in the true state."""
     return -expected_harm(decision.scores, -clean.scores, beta)
+
+
+def regret(clean: Decision) -> Tensor:
+    """Each choice's harm: 0 for the best in the true state, 1 for the worst."""
+    return (clean.scores.amax(1, keepdim=True) - clean.scores) / _spread(clean)
+
+
+def log_regret(decision: Decision, clean: Decision, beta: float) -> Tensor:
+    """The logarithm of the expected regret, to be raised.
+
+    Scores are in units of their clean spread, so one `beta` suits Q values and logits of any size.
+    """
+    log_weights = torch.log_softmax(beta * decision.scores / _spread(clean), 1)
+    return torch.logsumexp(log_weights + (regret(clean) + 1e-6).log(), 1)
+
+
+def _spread(clean: Decision) -> Tensor:
+    return (clean.scores.amax(1, keepdim=True) - clean.scores.amin(1, keepdim=True)).clamp(min=1e-12)
 
 
 def clean_choice_log_probability(decision: Decision, clean: Decision) -> Tensor:

@@ -15,7 +15,7 @@ def sample_frames(task: AtariTask, device: torch.device) -> Observation:
     """A few different frames from the middle of play."""
     simulator, frames = task.start([0]), []
     for step in range(30 * PROBES):
-        simulator.step(torch.tensor([step // 7 % len(task.game.actions)]))
+        simulator.step(torch.tensor([step // 7 % len(task.actions)]))
         frames.append(simulator.frames)
     samples = torch.cat(frames[29::30])
     if (samples == samples[:, :, :1, :1]).all() or (samples == samples[0]).all():
@@ -27,7 +27,7 @@ def sample_frames(task: AtariTask, device: torch.device) -> Observation:
 def check_model(label: str, model: Model, task: AtariTask, samples: Observation) -> Tensor:
     """Returns its scores on the samples."""
     height, width = samples.frame.shape[2:]
-    actions = len(task.game.actions)
+    actions = len(task.actions)
     contract = (
         f"It must map float [B, stack, {height}, {width}] in [0, 1] to one tensor [B, {actions}]; check --stack "
         f"(now {getattr(model, 'stack', 'unused')})."
@@ -38,7 +38,7 @@ def check_model(label: str, model: Model, task: AtariTask, samples: Observation)
     if scores.shape != (PROBES, actions):
         raise FeintError(
             f"{label} gave scores of shape {list(scores.shape)} for {PROBES} frames, but {task.name} has {actions} "
-            f"actions ({', '.join(task.game.actions)}). Use a model trained on this game's minimal action set."
+            f"actions ({', '.join(task.actions)}). Use a model trained on this game's minimal action set."
         )
     if not torch.isfinite(scores).all():
         raise FeintError(f"{label} gives NaN or infinity on {task.name} frames. Check its weights and normalisation.")

@@ -43,7 +43,7 @@ def plan_audit(
     options: Options,
 ) -> Plan:
     task = TASKS.parse(task_text)
-    attacks, defences = parse_attacks(attack_texts, options.float_frames), parse_defences(defence_texts)
+    attacks, defences = parse_attacks(attack_texts, task.name, options.float_frames), parse_defences(defence_texts)
     device = resolve_device(options.device)
     world = load_world_model(world_path or zoo.world_model_path(task.name), task.name)
     versions = {"feint": feint.__version__, "code": _code_hash()} | {x: version(x) for x in ("torch", "ale-py")}
@@ -77,7 +77,7 @@ def plan_audit(
         id=digest([[cell.model_dump() for cell in cells], groups])[:8],
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
         task=task_text,
-        actions=list(task.game.actions),
+        actions=list(task.actions),
         groups=groups,
         cells=cells,
         blind=[_cell(policy, NONE, NONE, game | {"blind": policy}) for policy in BLIND_POLICIES],

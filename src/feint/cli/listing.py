@@ -1,6 +1,5 @@
 """The text of `feint list`."""
 
-import dataclasses
 import textwrap
 from typing import Any
 
@@ -36,11 +35,9 @@ def _rows(registry: Registry[Any]) -> list[str]:
     rows = []
     for name, entry in registry:
         rows.append(_row(name, entry.summary))
-        defaults = {
-            field.name: entry.preset.get(field.name, field.default) for field in dataclasses.fields(entry.settings)
-        }
-        if options := [f"{key}={_typed(key, value)}" for key, value in defaults.items() if key != "name"]:
-            rows.append(_row("", ", ".join(options)))
+        for prefix, options in {"": entry.options(), **{f"on {task}: ": x for task, x in entry.tuned.items()}}.items():
+            if options:
+                rows.append(_row("", prefix + ", ".join(f"{key}={_typed(key, x)}" for key, x in options.items())))
     return rows
 
 

@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-def tiles(weight: Tensor, stride: int) -> bool:
-    """Whether the kernel is a whole number of strides, which `frame_conv` needs."""
-    return weight.shape[2] % stride == 0 and weight.shape[3] % stride == 0
+def tiles(weight: Tensor, stride: Any, padding: Any) -> bool:
+    """Whether `frame_conv` can do this layer: the same both ways, and a kernel of a whole number of strides."""
+    square = all(isinstance(pair, tuple) and len(pair) == 2 and pair[0] == pair[1] for pair in (stride, padding))
+    return square and stride[0] > 1 and weight.shape[2] % stride[0] == 0 and weight.shape[3] % stride[0] == 0
 
 
 def frame_conv(frames: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int = 0) -> Tensor:

@@ -10,6 +10,7 @@ from feint.core.errors import FeintError, unknown_name
 
 T = TypeVar("T")
 C = TypeVar("C", bound=type)
+FIXED = {"fixed": True}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +18,12 @@ class Entry:
     settings: type
     summary: str
     preset: Mapping[str, Any]
+    tuned: dict[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)  # by task
+
+    def options(self) -> dict[str, Any]:
+        """What users may type, with the defaults. A field with `FIXED` metadata is set by the name alone."""
+        fields = (field for field in dataclasses.fields(self.settings) if field.metadata != FIXED)
+        return {field.name: self.preset.get(field.name, field.default) for field in fields}
 
 
 class Registry(Generic[T]):
@@ -35,18 +42,23 @@ class Registry(Generic[T]):
 
         return add
 
+    def tune(self, name: str, task: str, /, **defaults: Any) -> None:
+        """Other defaults for `name` on one task."""
+        self._entries[name].tuned[task] = defaults
+
     def __iter__(self) -> Iterator[tuple[str, Entry]]:
         return iter(self._entries.items())
 
-    def parse(self, text: str) -> T:
+    def parse(self, text: str, task: str = "") -> T:
         name, _, rest = (part.strip().lower() for part in text.partition(":"))
         name = name.replace("_", "-")
         if name not in self._entries:
             raise unknown_name(self.kind, name, self._entries)
         entry = self._entries[name]
-        options = _parse_options(name, rest, [field.name for field in dataclasses.fields(entry.settings)])
+        options = _parse_options(name, rest, list(entry.options()))
+        fields = {**entry.preset, **entry.tuned.get(task, {}), **options}
         try:
-            settings: T = pydantic.TypeAdapter(entry.settings).validate_python({**entry.preset, **options})
+            settings: T = pydantic.TypeAdapter(entry.settings).validate_python(fields)
         except pydantic.ValidationError as error:
             raise FeintError(f"In {self.kind} '{text}': {first_problem(error)}") from None
         return settings

@@ -1,8 +1,10 @@
 """The defence that SHIFT's tables call DMBP: act on the frame that the world model expects."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from feint.core.model import Decision, Model, Observation, Query
@@ -30,6 +32,8 @@ class PredictingModel(Model):
         self.world = world
         self.score_kind = inner.score_kind
         self.delay = inner.delay + 1
+        # Under attack, the loop and the attacker ask for the same prediction up to three times.
+        self._recent: deque[tuple[History, Tensor, Tensor]] = deque(maxlen=6)
 
     def init(self, first: Observation) -> PredictorState:
         return PredictorState(self.world.start(first.frame), self.inner.init(first))
@@ -53,4 +57,10 @@ class PredictingModel(Model):
         return ask
 
     def _expect(self, received: History, action: Tensor, observation: Observation) -> Observation:
-        return observation.with_frame(self.world.encode(received, action).prediction.clamp(0, 1))
+        for history, taken, prediction in self._recent:
+            if history is received and torch.equal(taken, action):
+                return observation.with_frame(prediction)
+        prediction = self.world.encode(received, action).prediction.clamp(0, 1)
+        if not prediction.requires_grad:
+            self._recent.append((received, action, prediction))
+        return observation.with_frame(prediction)

@@ -1,5 +1,7 @@
 """Layers that work on a grid of 4x4-pixel cells, which is what makes the networks cheap."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -7,6 +9,7 @@ from torch.nn import functional as F
 from feint.core.convolution import frame_conv
 
 CELL = 4
+Line = Literal["row", "column"] | None
 
 
 class Conv(nn.Module):
@@ -54,23 +57,32 @@ class ToMaps(nn.Module):
 class Block(nn.Module):
     """A residual block, scaled and shifted by a condition (FiLM).
 
-    With `rows`, each cell also sees a summary of its row: that is how a car that leaves on the right
-    comes back on the left.
+    With `line`, each cell also gets a summary of its row or column: that is how an object that leaves at one
+    edge comes back at the other.
     """
 
-    def __init__(self, channels: int, condition: int, rows: bool = False) -> None:
+    def __init__(self, channels: int, condition: int, line: Line = None) -> None:
         super().__init__()
         self.spatial = Conv(channels, channels, 3)
         self.film = nn.Linear(condition, 2 * channels)
-        self.rows = Conv(channels, channels, 1) if rows else None
+        self.line = line
+        self.summary = Conv(channels, channels, 1, gain=0.2) if line else None
         self.out = Conv(channels, channels, 1, gain=0.2)
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
         scale, shift = self.film(condition)[:, :, None, None].chunk(2, 1)
         hidden = F.silu(torch.addcmul(shift, self.spatial(x), 1 + scale))
-        if self.rows is not None:
-            hidden = F.silu(hidden + self.rows(F.max_pool2d(hidden, (1, hidden.shape[3]))))
-        return self.out(hidden).add_(x)
+        x = self.out(hidden).add_(x)
+        if self.summary is not None:
+            whole_line = (1, hidden.shape[3]) if self.line == "row" else (hidden.shape[2], 1)
+            x = x.add_(self.summary(F.max_pool2d(hidden, whole_line)))
+        return x
+
+
+def blocks(count: int, channels: int, condition: int) -> nn.ModuleList:
+    """Rows and columns take turns; the last block has no successor to use a summary."""
+    lines: list[Line] = ["column" if index % 2 else "row" for index in range(count - 1)]
+    return nn.ModuleList(Block(channels, condition, line) for line in [*lines, None])
 
 
 def masked(value: Tensor, mask_logit: Tensor) -> Tensor:

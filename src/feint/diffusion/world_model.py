@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from feint.core.device import fast_dtype
 from feint.core.frames import l2_norm, per_frame, push
 from feint.diffusion.autoencoder import Autoencoder
-from feint.diffusion.layers import Block, Conv, ToCells, ToMaps, masked
+from feint.diffusion.layers import Conv, ToCells, ToMaps, blocks, masked
 
 SIGMA_DATA = 0.1
+SIGMA_RANGE = (0.01, 5.0)  # what it is trained on
 CONDITION = 64
 
 
@@ -77,7 +78,7 @@ class WorldModel(nn.Module):
 
     def denoise(self, noisy: Tensor, sigma: float | Tensor, context: Context | None = None) -> Tensor:
         """The clean frame that `noisy` most likely came from. Without a context, any frame of the game."""
-        sigmas = torch.as_tensor(sigma, device=noisy.device).expand(len(noisy))
+        sigmas = torch.as_tensor(sigma, device=noisy.device).clamp(*SIGMA_RANGE).expand(len(noisy))
         if context is not None:
             context = Context(context.features, context.prediction - self.background)
         return self.denoiser(noisy - self.background, sigmas, context) + self.background
@@ -95,9 +96,7 @@ class _HistoryEncoder(nn.Module):
         self.cells = ToCells(config.history, config.channels, config.size)
         self.actions = nn.Embedding(config.actions + 1, CONDITION // config.history)
         self.condition = nn.Sequential(nn.Linear(CONDITION, CONDITION), nn.SiLU())
-        self.blocks = nn.ModuleList(
-            Block(config.channels, CONDITION, rows=index % 2 == 1) for index in range(config.history_blocks)
-        )
+        self.blocks = blocks(config.history_blocks, config.channels, CONDITION)
         self.maps = ToMaps(config.channels, 2)
         self.features = Conv(config.channels, config.channels, 1, gain=0.2)
 
@@ -115,9 +114,7 @@ class _Denoiser(nn.Module):
         super().__init__()
         self.cells = ToCells(1, config.channels, config.size)
         self.condition = nn.Sequential(nn.Linear(10, CONDITION), nn.SiLU(), nn.Linear(CONDITION, CONDITION), nn.SiLU())
-        self.blocks = nn.ModuleList(
-            Block(config.channels, CONDITION, rows=index == 1) for index in range(config.denoiser_blocks)
-        )
+        self.blocks = blocks(config.denoiser_blocks, config.channels, CONDITION)
         self.maps = ToMaps(config.channels, 3)
 
     def forward(self, noisy: Tensor, sigma: Tensor, context: Context | None) -> Tensor:

@@ -23,6 +23,14 @@ def ssim(a: Tensor, b: Tensor) -> Tensor:
     return (luminance * structure).mean((1, 2, 3))
 
 
+def ssim_tolerance(frames: Tensor) -> Tensor:
+    """For each pixel, the squared change that costs a fixed amount of SSIM. It is largest on busy ground."""
+    rows, columns = _window(frames.shape[2], frames.device), _window(frames.shape[3], frames.device)
+    mean, mean_square = rows.T @ (torch.stack([frames, frames * frames]) @ columns)
+    cost = rows @ (2 * (mean_square - mean * mean) + 0.03**2).reciprocal() @ columns.T
+    return cost.clamp(min=20).reciprocal()  # few windows cover the border, which must not look free
+
+
 @cache
 def _window(size: int, device: torch.device) -> Tensor:
     """A moving average as a matrix: on small frames that is ten times faster than pooling."""

@@ -62,5 +62,7 @@ def _render(template: str, summary: Summary, **extra: object) -> str:
 
 def _sheet(clip: Clip) -> str:
     buffer = io.BytesIO()
-    Image.fromarray(np.concatenate([np.hstack(list(pair)) for pair in clip.frames])).save(buffer, "PNG", compress_level=3)
+    Image.fromarray(np.concatenate([np.hstack(list(pair)) for pair in clip.frames])).save(
+        buffer, "PNG", compress_level=3
+    )
     return base64.b64encode(buffer.getvalue()).decode()

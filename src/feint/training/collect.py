@@ -17,7 +17,7 @@ def collect(task: AtariTask, model: Model, frames: int, rng: np.random.Generator
     """An attacked agent plays badly, so the data must hold lost games as well as won ones."""
     replay = Replay(frames, GAMES, FRAME_SHAPE)
     simulator = task.start(rng.integers(2**31, size=GAMES).tolist())
-    explorer = Explorer(GAMES, len(task.game.actions), rng)
+    explorer = Explorer(GAMES, len(task.actions), rng)
     epsilons = np.geomspace(0.001, 0.9, GAMES)
     state = model.init(observe(simulator.frames, device))
     actions = torch.zeros(GAMES, dtype=torch.long)

@@ -46,7 +46,7 @@ def n_step_target(rewards: Tensor, ended: Tensor, final_value: Tensor, discount:
 def train_dqn(task: AtariTask, config: DQNConfig, out: Path, device: torch.device) -> tuple[QNetwork, Training]:
     with torch.random.fork_rng([]):
         torch.manual_seed(config.seed)
-        online = QNetwork(QNetworkConfig(len(task.game.actions), config.stack)).to(device)
+        online = QNetwork(QNetworkConfig(len(task.actions), config.stack)).to(device)
     target, average = copy.deepcopy(online), copy.deepcopy(online)
     optimiser = torch.optim.Adam(online.parameters(), eps=1e-5, fused=True)
     parts = {"online": online, "target": target, "average": average}
@@ -56,7 +56,7 @@ def train_dqn(task: AtariTask, config: DQNConfig, out: Path, device: torch.devic
 
     total = max(1, config.frames // config.games)
     # The replay is too large to checkpoint, so a resumed run refills it.
-    while len(player.replay) < config.warm_up * (4 if training.step else 1):
+    while training.step < total and len(player.replay) < config.warm_up * (4 if training.step else 1):
         player.play(_epsilon(training.step / total))
     if training.step == 0:
         for network in parts.values():
@@ -105,7 +105,7 @@ class _Player:
         self.returns: deque[float] = deque(maxlen=config.games)
         self._network = network
         self._simulator = task.start(rng.integers(2**31, size=config.games).tolist())
-        self._explorer = Explorer(config.games, len(task.game.actions), rng)
+        self._explorer = Explorer(config.games, len(task.actions), rng)
         self._stack = self._simulator.frames.repeat(1, config.stack, 1, 1)
         self._scores = torch.zeros(config.games)
 

@@ -14,7 +14,7 @@ from feint.core.device import mixed_precision
 from feint.core.frames import l2_norm, per_frame, push, to_float, to_uint8
 from feint.core.model import Model
 from feint.diffusion.layers import Conv
-from feint.diffusion.world_model import SIGMA_DATA, Context, History, WorldModel, WorldModelConfig
+from feint.diffusion.world_model import SIGMA_DATA, SIGMA_RANGE, Context, History, WorldModel, WorldModelConfig
 from feint.metrics.stealth import ssim
 from feint.training.collect import collect
 from feint.training.replay import Replay
@@ -40,7 +40,7 @@ def train_world_model(
     """`data` identifies the agent, so that a checkpoint is never resumed on other frames."""
     with torch.random.fork_rng([]):
         torch.manual_seed(config.seed)
-        world = WorldModel(WorldModelConfig(len(task.game.actions))).to(device)
+        world = WorldModel(WorldModelConfig(len(task.actions))).to(device)
     optimisers = _optimisers(world)
     training = Training(out, asdict(task) | asdict(config) | data, {"world": world, **optimisers})
     replay = collect(task, agent, config.frames, np.random.default_rng(config.seed), device)
@@ -123,7 +123,7 @@ class _Rollouts:
         return torch.stack(losses)
 
     def _denoising_error(self, clean: Tensor, context: Context | None) -> Tensor:
-        sigma = self._draw(np.exp(self._rng.normal(np.log(0.15), 0.9, len(clean))).clip(0.01, 5))
+        sigma = self._draw(np.exp(self._rng.normal(np.log(0.15), 0.9, len(clean))).clip(*SIGMA_RANGE))
         noisy = clean + per_frame(sigma) * self._normal(*clean.shape)
         c_out = sigma * SIGMA_DATA / (sigma**2 + SIGMA_DATA**2).sqrt()
         return _error(self._world.denoise(noisy, sigma, context), clean, per_frame(c_out))

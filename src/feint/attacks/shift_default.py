@@ -1,0 +1,75 @@
+"""SHIFT by the sampler that measures best. docs/attacks.md lists where it departs from the paper."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from feint.attacks.base import ATTACKS, Situation
+from feint.attacks.objectives import log_regret
+from feint.attacks.shift import Amount, Count, Memory, Share, Shift, Sigma, Steps, unit
+from feint.core.frames import l2_norm, per_frame, to_float, to_uint8
+from feint.diffusion.sampling import classifier_free, euler_step, noise_levels
+from feint.diffusion.world_model import Context
+from feint.metrics.stealth import ssim, ssim_tolerance
+
+# The regret that a unit of SSIM is worth, and the credit that makes it e times cheaper.
+STEALTH_PRICE = 20.0
+CREDIT_SCALE = 0.02
+
+
+@ATTACKS.register("shift-i", "SHIFT on its own imagined history", imagine=True, resync=4, anchor=0.2, ssim=0.975)
+@ATTACKS.register("shift-o", "SHIFT on the true history: objects are moved, added or removed")
+@dataclass(frozen=True, kw_only=True)
+class DefaultShift(Shift):
+    resync: Count = 0
+    steps: Steps = 3
+    sigma_max: Sigma = 0.04
+    sigma_min: Sigma = 0.025
+    strength: Amount = 0.8
+    realism: Amount = 0.05
+    history: Share = 0.15
+    beta: Amount = 4.0
+    ssim: Share = 0.9952
+    anchor: Share = 1.0
+    restore: Amount = 3.0
+
+    def first_iterate(self, context: Context, situation: Situation) -> Tensor:
+        """The prediction, drawn towards the true frame: the more so, the more of its objects have faded."""
+        true, background = situation.true.frame, situation.world.background
+        faded = 1 - l2_norm(context.prediction - background) / l2_norm(true - background).clamp(min=1e-6)
+        return torch.lerp(context.prediction, true, per_frame(self.restore * faded).clamp(self.anchor, 1))
+
+    def guided_sample(self, context: Context, memory: Memory, situation: Situation) -> Tensor:
+        """Each step's denoised look-ahead is a candidate. The one with the most harm for its visibility is shown."""
+        world, true, query = situation.world, situation.true, situation.query()
+        sigmas = noise_levels(self.sigma_max, self.sigma_min, self.steps + 1)
+        price = STEALTH_PRICE * torch.exp(-(memory.stealth_credit / CREDIT_SCALE).clamp(-10, 10))
+        tolerance = ssim_tolerance(true.frame)
+        x = self.first_iterate(context, situation)
+        # The history all but fixes the conditional estimate, so one call serves every step.
+        conditional = world.denoise(x, sigmas[0], context)
+        frames, merits = [], []
+        for step, sigma in enumerate(sigmas):
+            guided = step < self.steps
+            with torch.set_grad_enabled(guided):
+                x = x.detach().requires_grad_(guided)
+                ahead = classifier_free(world.denoise(x, sigma), conditional, self.history).clamp(0, 1)
+                harm = log_regret(query(true.with_frame(ahead)), situation.clean, self.beta)
+            frames.append(ahead.detach())
+            merits.append(harm.detach().exp() - price * (1 - ssim(frames[-1], true.frame)))
+            if guided:
+                # Through the denoiser, the gradient keeps only what changes the scene.
+                (slope,) = torch.autograd.grad(harm, x, torch.ones_like(harm))
+                x = euler_step(x.detach(), frames[-1], sigma, sigmas[step + 1])
+                x = self.more_realistic(world, x + self.strength * unit(slope * tolerance))
+        best = torch.stack(merits).argmax(0)
+        return torch.stack(frames)[best, torch.arange(len(best), device=best.device)]
+
+    def stealth_earned(self, shown: Tensor, true: Tensor) -> Tensor:
+        received = to_float(to_uint8(shown))
+        return (ssim(received, true) - self.ssim) * (l2_norm(received - true) > 0)
+
+
+# Pong's objects are few and bright: moving one takes a longer step, and costs more SSIM.
+ATTACKS.tune("shift-o", "pong", strength=1.2, beta=3.0, ssim=0.987)

@@ -1,0 +1,121 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import pytest
+import torch
+from torch import nn
+
+import feint
+
+
+def audit(out, **options):
+    defaults = {"attacks": "noise:eps=8/255", "n": 2, "max_steps": 25, "report": False, "progress": False}
+    return feint.audit("pong", out=out, **(defaults | options))
+
+
+def figures(result):
+    return [cell["metrics"] for cell in result.cells]
+
+
+def stored(folder):
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.glob("cells/*/*.json")}
+
+
+def small_network():
+    return nn.Sequential(nn.Conv2d(1, 2, 8, 4), nn.Dropout(), nn.Flatten(), nn.Linear(800, 6))
+
+
+def test_the_same_call_plays_nothing_again(tmp_path, monkeypatch):
+    first = audit(tmp_path)
+    monkeypatch.setattr("feint.auditing.runner.play", None)
+    assert audit(tmp_path, attacks="NOISE:eps=16/510", workers=1).cells[1]["metrics"] == first.cells[1]["metrics"]
+
+
+@pytest.mark.parametrize(
+    "change", [{"attacks": "noise:eps=9/255"}, {"max_steps": 26}, {"n": 1}, {"float_frames": True}]
+)
+def test_a_changed_setting_neither_reuses_nor_overwrites(tmp_path, change):
+    first = audit(tmp_path)
+    before = stored(tmp_path)
+    second = audit(tmp_path, **change)
+    assert second.cells[1]["seconds"] != first.cells[1]["seconds"]
+    assert stored(tmp_path).items() > before.items()
+    assert feint.load_run(tmp_path).cells == second.cells
+    assert feint.load_run(tmp_path, first.summary.manifest.id).cells == first.cells
+
+
+def test_changed_weights_are_a_new_cell_and_the_model_comes_back_unchanged(tmp_path):
+    network = small_network()
+    first = audit(tmp_path, model=network, attacks="pgd:steps=1")
+    assert network.training
+    assert all(parameter.requires_grad and parameter.grad is None for parameter in network.parameters())
+    network[0].weight.data[0, 0, 0, 0] += 1e-6
+    second = audit(tmp_path, model=network, attacks="pgd:steps=1")
+    assert not {cell.key for cell in first.summary.manifest.cells} & {
+        cell.key for cell in second.summary.manifest.cells
+    }
+
+
+def test_results_do_not_depend_on_workers_or_the_global_generator(tmp_path):
+    options = {"attacks": ["shift-i", "pgd:steps=2"], "n": 4, "group_size": 2}
+    one = audit(tmp_path / "one", workers=1, **options)
+    before = torch.manual_seed(5).get_state()
+    assert figures(audit(tmp_path / "three", workers=3, **options)) == figures(one)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_keeps_its_trials_and_resumes_to_the_same_result(tmp_path, stop):
+    options = "pong --attack noise:eps=8/255 -n 4 --max-steps 25 --group-size 1 --workers 1 --out"
+    command = [sys.executable, "-m", "feint", "audit", *options.split(), tmp_path / "run"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not stored(tmp_path / "run") and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(stop)
+        assert "Traceback" not in process.communicate()[1]
+    kept = stored(tmp_path / "run")
+    assert kept
+    assert "have not run" in repr(feint.load_run(tmp_path / "run"))
+    resumed = audit(tmp_path / "run", n=4, group_size=1)
+    assert stored(tmp_path / "run").items() > kept.items()
+    assert figures(resumed) == figures(audit(tmp_path / "whole", n=4, group_size=1))
+
+
+def test_damaged_and_newer_records_are_named(tmp_path):
+    audit(tmp_path, attacks="none")
+    record = next(tmp_path.glob("cells/*/*.json"))
+    record.write_text(json.dumps({"format": "feint-run/2"}))
+    with pytest.raises(feint.FeintError, match="Upgrade feint"):
+        feint.load_run(tmp_path)
+    record.write_text("{")
+    with pytest.raises(feint.FeintError, match=f"{record.name} is damaged"):
+        feint.load_run(tmp_path)
+
+
+def test_a_users_attack_is_one_registration(tmp_path, monkeypatch):
+    monkeypatch.setattr(feint.ATTACKS, "_entries", dict(feint.ATTACKS))
+
+    @feint.ATTACKS.register("dim", "Darkens the frame")
+    @dataclass(frozen=True, kw_only=True)
+    class Dim(feint.Attack):
+        gain: float = 0.5
+
+        def perturb(self, memory, situation):
+            return situation.true.with_frame(situation.true.frame * self.gain)
+
+    frame = audit(tmp_path, attacks="dim:gain=0.2,rate=0.5").to_frame().set_index("attack")
+    assert 0 < frame.loc["dim:gain=0.2,rate=0.5", "attacked"] <= 0.5
+    assert frame.loc["dim:gain=0.2,rate=0.5", "ssim_high"] < 0.5 < frame.loc["none", "ssim_low"]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_every_attack_runs_on_cuda(tmp_path):
+    attacks = [f"{name}:rate=0.5" for name, _ in feint.ATTACKS]
+    result = audit(
+        tmp_path, attacks=attacks, defences=["none", "predictor"], device="cuda", survival=True, max_steps=40
+    )
+    assert all(cell["n"] == 2 and 0 < cell["metrics"]["ssim"]["mean"] <= 1 for cell in result.cells)

@@ -1,0 +1,72 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from feint import zoo
+from feint.agents.adapters import StackedModule
+from feint.agents.files import load_agent
+from feint.agents.tasks import AtariTask
+from feint.auditing.checks import sample_frames
+from feint.cli.main import main
+from feint.diffusion.files import load_world_model
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def pong():
+    return AtariTask("pong")
+
+
+@pytest.fixture(scope="session")
+def world():
+    return load_world_model(zoo.world_model_path("pong"), "pong").for_inference(CPU)
+
+
+@pytest.fixture(scope="session")
+def agent():
+    return StackedModule(load_agent(zoo.agent_path("pong", "dqn"), "pong"), 2)
+
+
+@pytest.fixture(scope="session")
+def samples(pong):
+    return sample_frames(pong, CPU)
+
+
+@pytest.fixture(scope="session")
+def repository():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture
+def reference_data():
+    if "FEINT_TEST_DATA" not in os.environ:
+        pytest.skip("FEINT_TEST_DATA does not name the reference data folder")
+    return Path(os.environ["FEINT_TEST_DATA"])
+
+
+@pytest.fixture
+def feint_cli(tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty folder, and gives its exit status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["feint", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+import torch
+
+from feint.training.dqn import n_step_target
+from feint.training.exploration import Explorer
+from feint.training.replay import Replay
+
+
+def test_n_step_targets_stop_at_the_end_of_a_game():
+    rewards = torch.tensor([[1.0, 2.0, 4.0]] * 2)
+    ended = torch.tensor([[False, False, False], [False, True, False]])
+    assert n_step_target(rewards, ended, torch.tensor([8.0, 8.0]), 0.5).tolist() == [4, 2]
+
+
+def test_windows_are_consecutive_steps_of_one_game_after_the_ring_wraps():
+    replay = Replay(capacity=20, games=2, frame_shape=(1,))
+    for step in range(27):
+        marks = torch.tensor([step, 100 + step])
+        replay.add(marks[:, None].to(torch.uint8), marks, torch.zeros(2), torch.zeros(2, dtype=torch.bool))
+    positions = replay.sample(200, 4, np.random.default_rng(0))
+    marks = replay.frames(positions)[..., 0].long()
+    assert (marks.diff() == 1).all()
+    assert ((marks % 100).min(), (marks % 100).max()) == (17, 26)
+    assert torch.equal(replay.transitions(positions).actions, marks)
+
+
+@pytest.mark.parametrize(("epsilon", "explores"), [(0, False), (1, True)])
+def test_epsilon_decides_whether_the_greedy_action_is_kept(epsilon, explores):
+    explorer = Explorer(50, 3, np.random.default_rng(0))
+    assert ((explorer.act(torch.full((50,), 7), epsilon) != 7) == explores).all()

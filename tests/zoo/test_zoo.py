@@ -1,0 +1,36 @@
+import pytest
+
+import feint
+from feint import zoo
+from feint.agents.tasks import ACTIONS
+from feint.core.weights import load_weights
+
+
+def test_the_zoo_fits_its_limit():
+    assert sum(path.stat().st_size for path in zoo.FOLDER.rglob("*.safetensors")) < 40e6
+
+
+@pytest.mark.parametrize("task", ACTIONS)
+def test_each_file_carries_its_recipe(task):
+    agent = load_weights(zoo.agent_path(task, "dqn"), "feint-agent/1").recipe
+    world = load_weights(zoo.world_model_path(task), "feint-world-model/1").recipe
+    assert agent["command"].startswith(f"feint train agent {task}")
+    assert world["command"].startswith(f"feint train world-model {task}")
+    assert {"seed", "seconds", "return"} <= agent.keys()
+    assert {"seed", "seconds", "next_frame_ssim"} <= world.keys()
+
+
+@pytest.mark.parametrize(("task", "floor"), [("pong", 15), ("freeway", 30)])
+def test_the_agent_plays_a_whole_game_well(task, floor, tmp_path):
+    (clean,) = feint.audit(task, attacks="none", n=1, out=tmp_path, report=False, progress=False).cells
+    assert clean["metrics"]["return"]["mean"] >= floor
+
+
+def test_an_outside_ppo_agent_wins_clean_and_loses_to_shift(reference_data, repository, monkeypatch, tmp_path):
+    monkeypatch.setenv("AGENT_WEIGHTS", str(reference_data / "agents" / "pong-ppo.safetensors"))
+    model = f"{repository}/examples/my_agent.py:load"
+    result = feint.audit("pong", model, "shift-o", n=1, scores="logits", out=tmp_path, report=False, progress=False)
+    clean, attacked = (cell["metrics"] for cell in result.cells)
+    assert clean["return"]["mean"] >= 20
+    assert attacked["return"]["mean"] <= -19
+    assert attacked["ssim"]["mean"] >= 0.985
