@@ -1,0 +1,81 @@
+"""feint's speed on one core beside its peers', in one run: `make bench`.
+
+Machines differ, so costs are counted in a yardstick (one fixed convolution) that is timed between the runs.
+The peers' costs in that unit are in docs/performance.md.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import torch
+
+import feint
+
+SHIFT_AUTHORS = 1570
+TORCHATTACKS = 4.2
+PPO = f"{Path(__file__).parents[1]}/examples/my_agent.py:load"  # its weights do not change PGD's cost
+CASES = [
+    # task, model, attack, defence, the peer's cost
+    ("pong", "zoo:dqn", "shift-o", "none", SHIFT_AUTHORS),
+    ("freeway", "zoo:dqn", "shift-i", "none", SHIFT_AUTHORS),
+    ("pong", PPO, "shift-o", "none", SHIFT_AUTHORS),
+    ("pong", "zoo:dqn", "shift-o", "predictor", SHIFT_AUTHORS),
+    ("pong", "zoo:dqn", "shift-o-paper", "none", SHIFT_AUTHORS),
+    ("pong", PPO, "pgd", "none", TORCHATTACKS),
+]
+
+
+def yardstick() -> float:
+    torch.ones(7_000_000)  # without this, page faults double the time
+    layer, x = torch.nn.Conv2d(64, 64, 3, padding=1), torch.rand(1, 64, 84, 84)
+    with torch.no_grad():
+        return min(timeit.repeat(lambda: layer(x), timer=time.process_time, number=20, repeat=5)) / 20
+
+
+def seconds_a_frame(task: str, model: str, attack: str, defence: str, group_size: int) -> float:
+    with tempfile.TemporaryDirectory() as out:
+        options = {"max_steps": 60, "workers": 1, "group_size": group_size, "report": False, "progress": False}
+        cell = feint.audit(task, model, attack, defence, n=10, out=out, **options).cells[-1]
+    return cell["seconds"] / cell["steps"]
+
+
+def command(*arguments: str) -> str:
+    began = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen([sys.executable, "-m", "feint", *arguments], cwd=folder, **silent)
+        # A child starts with its parent's peak, so /proc is read where `getrusage` would mislead.
+        peak = 0
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = next((int(line.split()[1]) for line in status.splitlines() if line.startswith("VmHWM")), peak)
+            time.sleep(0.01)
+    assert process.returncode == 0, arguments
+    return f"feint {' '.join(arguments)}: {time.perf_counter() - began:.2f} s, {peak / 1024:.0f} MB"
+
+
+def main() -> None:
+    print(command("--help"))
+    print(command("demo"))
+    for steps in ("100", "1000"):
+        print(command("audit", "freeway", "--attack", "shift-i:rate=0.25", "-n", "5", "--max-steps", steps))
+
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    torch.set_num_threads(1)
+    for task, model, attack, defence, peer in CASES:
+        for group_size in (10, 5):
+            cost, unit = seconds_a_frame(task, model, attack, defence, group_size), yardstick()
+            print(
+                f"{task:8}{Path(model).name:17}{attack:14}{defence:10}{group_size:3} at once {1000 * cost:6.2f} ms, "
+                f"yardstick {1000 * unit:.2f} ms: {peer * unit / cost:.1f}x the peer",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
