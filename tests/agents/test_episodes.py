@@ -56,15 +56,16 @@ def test_a_game_that_ends_leaves_the_others_as_they_would_be_alone(pong):
     assert together == returns([0], [0]) | returns([1], [2]) | returns([2], [3])
 
 
-def test_nan_in_play_fails_that_trial_alone(match):
+@pytest.mark.parametrize("attack", [None, ATTACKS.parse("pgd:steps=1")])
+def test_nan_in_play_fails_that_trial_alone(match, attack):
     class BreaksLate(Model):
         def init(self, first):
             return torch.tensor([3.0, 99.0])
 
         def step(self, state, observation, last_action):
-            return Decision.greedy((state - 1).sqrt()[:, None].repeat(1, 6)), state - 1
+            return Decision.greedy((state - 1).sqrt()[:, None] * observation.frame[:, 0, 40, :6]), state - 1
 
-    broken, whole = play(replace(match, model=BreaksLate(), max_steps=6), [0, 1])
+    broken, whole = play(replace(match, model=BreaksLate(), attack=attack, max_steps=6), [0, 1])
     assert (broken.seed, broken.metrics, broken.error) == (0, {}, "The model gave NaN or infinity at step 4.")
     assert (whole.seed, whole.steps, whole.error) == (1, 6, None)
 

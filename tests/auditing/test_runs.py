@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -94,6 +95,21 @@ def test_damaged_and_newer_records_are_named(tmp_path):
     record.write_text("{")
     with pytest.raises(feint.FeintError, match=f"{record.name} is damaged"):
         feint.load_run(tmp_path)
+
+
+def test_a_run_in_the_first_released_format_opens_whole(repository, tmp_path):
+    result = feint.load_run(shutil.copytree(repository / "tests/data/feint-run-1", tmp_path / "run"))
+    assert [(cell["attack"], cell["n"], cell["steps"]) for cell in result.cells] == [("none", 1, 8), ("frozen", 1, 8)]
+    assert result.cells[1]["metrics"]["attacked"]["mean"] == 7 / 8
+    assert result.summary.blind.score.mean == 0
+    assert "data-sheet" in result.write_report().read_text()
+
+
+def test_it_runs_on_processors_without_bfloat16(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    result = audit(tmp_path, attacks="shift-o", n=1)
+    assert result.summary.manifest.cells[1].settings["device"] == "cpu torch.float32"
+    assert result.cells[1]["metrics"]["deviation"]["mean"] > 0.5
 
 
 def test_a_users_attack_is_one_registration(tmp_path, monkeypatch):

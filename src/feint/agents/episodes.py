@@ -13,6 +13,7 @@ from feint.agents.tasks import AtariTask, observe
 from feint.attacks import Attack, Situation
 from feint.attacks.delivery import deliver
 from feint.core.batch import Streams, take
+from feint.core.frames import per_frame
 from feint.core.model import Decision, Model, Observation
 from feint.diffusion.world_model import WorldModel
 from feint.metrics.meters import Averages, StealthMeter, SurvivalMeter
@@ -162,6 +163,8 @@ class _Trials:
             world=match.world,
         )
         proposed, self.attack_state = attack.step(self.attack_state, situation)
+        if (broken := ~torch.isfinite(clean.scores).all(1)).any():  # that trial is about to fail; spare the others
+            proposed = proposed.with_frame(torch.where(per_frame(broken), true.frame, proposed.frame))
         shown = deliver(proposed, true, attack.budget, match.float_frames)
         if self.target:
             _, minds.shown = target.step(minds.shown, shown, self.last_action)

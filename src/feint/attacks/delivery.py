@@ -15,7 +15,10 @@ def deliver(proposed: Observation, true: Observation, budget: float | None, floa
     for name, truth in true.cameras.items():
         frame = proposed.cameras.get(name)
         if frame is None or frame.shape != truth.shape or not torch.isfinite(frame.sum()):
-            raise FeintError(f"The attack must return finite frames of shape {list(truth.shape)} for '{name}'.")
+            raise FeintError(
+                f"The attack must return finite frames of shape {list(truth.shape)} for '{name}'. "
+                "With a built-in attack, look for NaN in the model's output or gradient."
+            )
         cameras[name] = frame.detach().float().clamp(0, 1) if float_frames else to_float(to_uint8(frame))
         if budget is not None and (moved := float((cameras[name] - truth).abs().max())) > budget + ROUNDING_SLACK:
             raise FeintError(

@@ -85,8 +85,11 @@ def _call_factory(path: Path, name: str) -> tuple[object, str]:
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)
     # Seeded, so that layers left at their initial values are the same on resume.
-    with blamed_on(f"Loading {path}:{name}", "Check the file and the weights that it reads."), torch.random.fork_rng():
-        torch.manual_seed(0)
+    with (
+        blamed_on(f"Loading {path}:{name}", "Check the file and the weights that it reads."),
+        torch.random.fork_rng([]),
+    ):
+        torch.default_generator.manual_seed(0)
         exec(compile(source, str(path), "exec"), vars(module))  # never from a stale .pyc
         if not callable(factory := getattr(module, name, None)):
             raise FeintError(f"{path} has no function '{name}'. Define `def {name}():`, returning your network.")

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from feint.agents.tasks import STARTS
 from feint.auditing.records import Cell, Manifest, Trial
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
@@ -77,6 +78,11 @@ class Summary:
             notes.append(f"Episodes were cut at {limit} steps, so returns are not those of whole games.")
         if self.manifest.options["n"] == 1:
             notes.append("One episode gives no interval. Raise -n.")
+        if self.manifest.options["n"] > STARTS and not self.manifest.cells[0].settings["task"]["sticky"]:
+            notes.append(
+                f"The game has only {STARTS} starts, so episodes repeat and intervals are too narrow. "
+                "Add :sticky=0.25 to the task."
+            )
         for summary in self.cells:
             cell = summary.cell
             name = f"{cell.model} / {cell.attack} / {cell.defence}"
@@ -96,7 +102,7 @@ class Summary:
         if self.blind and score.low <= self.blind.score.high + 0.05 * abs(self.blind.score.mean):
             notes.append(
                 "the clean score is near or under the blind one, so attacks have little to take. "
-                "Check that the model does not divide frames by 255 again."
+                "Check that episodes are long enough, and that the model does not divide frames by 255 again."
             )
         if summary.cell.settings["defence"] and (bare := self.clean(summary, defended=False)):
             added = 1000 * (summary.seconds / summary.steps - bare.seconds / bare.steps)

@@ -16,6 +16,8 @@ from feint.core.errors import FeintError
 if TYPE_CHECKING:
     from feint.report.result import Result
 
+INTERRUPTED = 130  # Typer's exit status for Ctrl-C
+
 app = typer.Typer(
     help=feint.__doc__,
     no_args_is_help=True,
@@ -49,7 +51,9 @@ def audit(
         list[str] | None,
         typer.Option(help="Such as pgd:eps=1/255. Repeats. By default noise, pgd, shift-o and shift-i."),
     ] = None,
-    defence: Annotated[list[str] | None, typer.Option(help="none (the default) or predictor. Repeats.")] = None,
+    defence: Annotated[
+        list[str] | None, typer.Option("--defence", "--defense", help="none (the default) or predictor. Repeats.")
+    ] = None,
     n: Annotated[int, typer.Option("-n", help="Episodes in each cell.")] = 10,
     out: Annotated[Path | None, typer.Option(help="The run folder; by default runs/TASK.")] = None,
     seed: Seed = 0,
@@ -101,8 +105,8 @@ def audit(
 @app.command()
 def demo(out: Annotated[Path, typer.Option(help="The run folder.")] = Path("runs/demo")) -> None:
     """Audit the zoo's Pong agent, with and without a defence, in about a minute."""
-    attacks = ["pgd:eps=1/255", "shift-o", "shift-i"]
-    _show(feint.audit("pong", "zoo:dqn", attacks, ["none", "predictor"], 5, out=out, max_steps=200, report=False))
+    attacks, defences = ["pgd:eps=1/255", "shift-o"], ["none", "predictor"]
+    _show(feint.audit("pong", "zoo:dqn", attacks, defences, n=3, out=out, max_steps=300, report=False))
 
 
 @app.command()
@@ -138,3 +142,7 @@ def main() -> None:
     except FeintError as error:
         print(f"feint: {error}", file=sys.stderr)
         sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            print("feint: stopped. What is finished is kept, and the same command resumes.", file=sys.stderr)
+        raise

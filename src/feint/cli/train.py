@@ -38,7 +38,7 @@ def world_model(
     model: Annotated[str, typer.Option(help="The agent that collects the frames.")] = "zoo:dqn",
     stack: Stack = None,
     frames: Annotated[int, typer.Option(min=320, max=1_000_000, help="Frames to collect, at 7 kB each.")] = 96_000,
-    updates: Annotated[int, typer.Option(min=1)] = 10_000,
+    updates: Annotated[int, typer.Option(min=1)] = 6_000,
     seed: Seed = 0,
     device: Device = "cpu",
     threads: Threads = None,

@@ -22,9 +22,9 @@ from feint.training.session import Training
 
 @dataclass(frozen=True)
 class DQNConfig:
-    frames: int = 1_200_000
-    seed: int = 0
-    stack: int = 2
+    frames: int
+    seed: int
+    stack: int
     games: int = 16
     batch: int = 64
     horizon: int = 5
@@ -45,7 +45,7 @@ def n_step_target(rewards: Tensor, ended: Tensor, final_value: Tensor, discount:
 
 def train_dqn(task: AtariTask, config: DQNConfig, out: Path, device: torch.device) -> tuple[QNetwork, Training]:
     with torch.random.fork_rng([]):
-        torch.manual_seed(config.seed)
+        torch.default_generator.manual_seed(config.seed)
         online = QNetwork(QNetworkConfig(len(task.actions), config.stack)).to(device)
     target, average = copy.deepcopy(online), copy.deepcopy(online)
     optimiser = torch.optim.Adam(online.parameters(), eps=1e-5, fused=True)

@@ -23,9 +23,9 @@ from feint.training.session import Training
 
 @dataclass(frozen=True)
 class WorldTrainingConfig:
-    updates: int = 12_000
-    frames: int = 96_000
-    seed: int = 0
+    updates: int
+    frames: int
+    seed: int
     batch: int = 16
     learning_rate: float = 3e-3
     history_dropped: float = 0.5  # the share of the denoiser's samples that are unconditional
@@ -39,7 +39,7 @@ def train_world_model(
 ) -> tuple[WorldModel, Training]:
     """`data` identifies the agent, so that a checkpoint is never resumed on other frames."""
     with torch.random.fork_rng([]):
-        torch.manual_seed(config.seed)
+        torch.default_generator.manual_seed(config.seed)
         world = WorldModel(WorldModelConfig(len(task.actions))).to(device)
     optimisers = _optimisers(world)
     training = Training(out, asdict(task) | asdict(config) | data, {"world": world, **optimisers})
