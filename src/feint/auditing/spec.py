@@ -112,4 +112,10 @@ def _is_none(text: str) -> bool:
 
 
 def _unique(texts: str | Sequence[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(dict.fromkeys(texts))
+    listed = list(texts) if isinstance(texts, list | tuple) else [texts]
+    for text in listed:
+        if not isinstance(text, str):
+            raise FeintError(
+                f"Attacks and defences are named in text, such as 'pgd:eps=1/255' or 'none', not {text!r}."
+            )
+    return list(dict.fromkeys(map(str, listed)))
