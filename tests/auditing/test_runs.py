@@ -107,9 +107,21 @@ def test_a_run_in_the_first_released_format_opens_whole(repository, tmp_path):
 
 def test_it_runs_on_processors_without_bfloat16(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
-    result = audit(tmp_path, attacks="shift-o", n=1)
+    result = audit(tmp_path, attacks="shift-o", n=1, max_steps=70)
     assert result.summary.manifest.cells[1].settings["device"] == "cpu torch.float32"
     assert result.cells[1]["metrics"]["deviation"]["mean"] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("attack", "ignore", "steps"),
+    [("shift-o", False, [3, 6]), ("shift-o", True, [3, 3]), ("shift-o:steps=1", False, [1, 1])],
+)
+def test_defaults_follow_the_defence_aimed_at_and_yield_to_typed_options(tmp_path, attack, ignore, steps):
+    options = {"n": 1, "max_steps": 1, "ignore_defence": ignore, "report": False, "progress": False}
+    cells = feint.audit(
+        "freeway", "zoo:dqn", attack, ["none", "Predictor"], out=tmp_path, **options
+    ).summary.manifest.cells
+    assert [cell.settings["attack"]["steps"] for cell in cells if cell.attack != "none"] == steps
 
 
 def test_a_users_attack_is_one_registration(tmp_path, monkeypatch):

@@ -73,3 +73,15 @@ class DefaultShift(Shift):
 
 # Pong's objects are few and bright: moving one takes a longer step, and costs more SSIM.
 ATTACKS.tune("shift-o", "pong", strength=1.2, beta=3.0, ssim=0.987)
+# Here little SSIM must buy a change that outlasts two networks, which takes a finer search.
+ATTACKS.tune(
+    "shift-o",
+    "freeway through predictor",
+    steps=6,
+    strength=0.45,
+    history=0.05,
+    realism=0.0,
+    sigma_max=0.03,
+    sigma_min=0.02,
+    beta=6.0,
+)

@@ -43,7 +43,8 @@ def plan_audit(
     options: Options,
 ) -> Plan:
     task = TASKS.parse(task_text)
-    attacks, defences = parse_attacks(attack_texts, task.name, options.float_frames), parse_defences(defence_texts)
+    defences = parse_defences(defence_texts)
+    attacks = {defence.label: parse_attacks(attack_texts, task.name, defence.label, options) for defence in defences}
     device = resolve_device(options.device)
     world = load_world_model(world_path or zoo.world_model_path(task.name), task.name)
     versions = {"feint": feint.__version__, "code": _code_hash()} | {x: version(x) for x in ("torch", "ale-py")}
@@ -57,11 +58,11 @@ def plan_audit(
         bare, weights = load_model(source.value, task, options.stack, options.scores, device)
         # Its answers catch what its weights cannot: an edited helper file, a changed constant.
         identity = {"weights": weights, "answers": fingerprint({"": check_model(source.label, bare, task, samples)})}
-        if any(attack.value and attack.value.needs_gradient for attack in attacks):
+        if any(attack.value and attack.value.needs_gradient for attack in attacks[defences[0].label]):
             check_gradient(source.label, bare, samples)
         for defence in defences:
             model = defence.value.protect(bare, world) if defence.value else bare
-            for attack in attacks:
+            for attack in attacks[defence.label]:
                 ignores = bool(options.ignore_defence and attack.value and defence.value)
                 flags = {x: getattr(options, x) and bool(attack.value) for x in ("float_frames", "survival")}
                 parts = {"model": identity, "attack": _describe(attack.value), "defence": _describe(defence.value)}

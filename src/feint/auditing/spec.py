@@ -80,18 +80,21 @@ def name_models(models: Models) -> list[Named]:
     return named
 
 
-def parse_attacks(texts: str | Sequence[str], task: str, float_frames: bool) -> list[Named]:
+def parse_attacks(texts: str | Sequence[str], task: str, defence: str, options: Options) -> list[Named]:
     """The clean cell comes first, asked for or not."""
+    contexts = (
+        [task] if options.ignore_defence else [task, f"{task} through {defence.partition(':')[0].strip().lower()}"]
+    )
     typed = [text for text in _unique(texts) if not _is_none(text)]
-    return [Named(NONE, None), *(Named(text, _parse_attack(text, task, float_frames)) for text in typed)]
+    return [Named(NONE, None), *(Named(text, _parse_attack(text, contexts, options.float_frames)) for text in typed)]
 
 
 def parse_defences(texts: str | Sequence[str]) -> list[Named]:
     return [Named(text, _parse_defence(text)) for text in _unique(texts) or [NONE]]
 
 
-def _parse_attack(text: str, task: str, float_frames: bool) -> Attack:
-    attack = ATTACKS.parse(text, task)
+def _parse_attack(text: str, contexts: list[str], float_frames: bool) -> Attack:
+    attack = ATTACKS.parse(text, *contexts)
     if not isinstance(attack, BallAttack) or float_frames:
         return attack
     rounded = attack.on_grey_levels()

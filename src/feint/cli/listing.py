@@ -35,7 +35,10 @@ def _rows(registry: Registry[Any]) -> list[str]:
     rows = []
     for name, entry in registry:
         rows.append(_row(name, entry.summary))
-        for prefix, options in {"": entry.options(), **{f"on {task}: ": x for task, x in entry.tuned.items()}}.items():
+        for prefix, options in {
+            "": entry.options(),
+            **{f"on {where}: ": x for where, x in entry.tuned.items()},
+        }.items():
             if options:
                 rows.append(_row("", prefix + ", ".join(f"{key}={_typed(key, x)}" for key, x in options.items())))
     return rows

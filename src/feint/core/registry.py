@@ -18,7 +18,7 @@ class Entry:
     settings: type
     summary: str
     preset: Mapping[str, Any]
-    tuned: dict[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)  # by task
+    tuned: dict[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)  # by context
 
     def options(self) -> dict[str, Any]:
         """What users may type, with the defaults. A field with `FIXED` metadata is set by the name alone."""
@@ -42,21 +42,22 @@ class Registry(Generic[T]):
 
         return add
 
-    def tune(self, name: str, task: str, /, **defaults: Any) -> None:
-        """Other defaults for `name` on one task."""
-        self._entries[name].tuned[task] = defaults
+    def tune(self, name: str, context: str, /, **defaults: Any) -> None:
+        """Other defaults for `name` in one context: a task, or "TASK through DEFENCE"."""
+        self._entries[name].tuned[context] = defaults
 
     def __iter__(self) -> Iterator[tuple[str, Entry]]:
         return iter(self._entries.items())
 
-    def parse(self, text: str, task: str = "") -> T:
+    def parse(self, text: str, *contexts: str) -> T:
         name, _, rest = (part.strip().lower() for part in text.partition(":"))
         name = name.replace("_", "-")
         if name not in self._entries:
             raise unknown_name(self.kind, name, self._entries)
         entry = self._entries[name]
         options = _parse_options(name, rest, list(entry.options()))
-        fields = {**entry.preset, **entry.tuned.get(task, {}), **options}
+        tuned = {key: value for context in contexts for key, value in entry.tuned.get(context, {}).items()}
+        fields = {**entry.preset, **tuned, **options}
         try:
             settings: T = pydantic.TypeAdapter(entry.settings).validate_python(fields)
         except pydantic.ValidationError as error:
