@@ -36,8 +36,8 @@ class DefaultShift(Shift):
 
     def first_iterate(self, context: Context, situation: Situation) -> Tensor:
         """The prediction, drawn towards the true frame: the more so, the more of its objects have faded."""
-        true, background = situation.true.frame, situation.world.background
-        faded = 1 - l2_norm(context.prediction - background) / l2_norm(true - background).clamp(min=1e-6)
+        true = situation.true.frame
+        faded = 1 - situation.world.foreground_share(context.prediction, true)
         return torch.lerp(context.prediction, true, per_frame(self.restore * faded).clamp(self.anchor, 1))
 
     def guided_sample(self, context: Context, memory: Memory, situation: Situation) -> Tensor:

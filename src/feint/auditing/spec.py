@@ -15,7 +15,7 @@ from feint.attacks.linf import BallAttack
 from feint.core.errors import FeintError
 from feint.core.frames import GREY_LEVEL
 from feint.core.model import Model
-from feint.core.registry import first_problem
+from feint.core.registry import first_problem, split_name
 from feint.defences import DEFENCES, Defence
 
 NONE = "none"
@@ -82,9 +82,7 @@ def name_models(models: Models) -> list[Named]:
 
 def parse_attacks(texts: str | Sequence[str], task: str, defence: str, options: Options) -> list[Named]:
     """The clean cell comes first, asked for or not."""
-    contexts = (
-        [task] if options.ignore_defence else [task, f"{task} through {defence.partition(':')[0].strip().lower()}"]
-    )
+    contexts = [task] if options.ignore_defence else [task, f"{task} through {split_name(defence)[0]}"]
     typed = [text for text in _unique(texts) if not _is_none(text)]
     return [Named(NONE, None), *(Named(text, _parse_attack(text, contexts, options.float_frames)) for text in typed)]
 

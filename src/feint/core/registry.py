@@ -50,8 +50,7 @@ class Registry(Generic[T]):
         return iter(self._entries.items())
 
     def parse(self, text: str, *contexts: str) -> T:
-        name, _, rest = (part.strip().lower() for part in text.partition(":"))
-        name = name.replace("_", "-")
+        name, rest = split_name(text)
         if name not in self._entries:
             raise unknown_name(self.kind, name, self._entries)
         entry = self._entries[name]
@@ -63,6 +62,12 @@ class Registry(Generic[T]):
         except pydantic.ValidationError as error:
             raise FeintError(f"In {self.kind} '{text}': {first_problem(error)}") from None
         return settings
+
+
+def split_name(text: str) -> tuple[str, str]:
+    """The name as it is registered, and the text of its options."""
+    name, _, rest = (part.strip().lower() for part in text.partition(":"))
+    return name.replace("_", "-"), rest
 
 
 def first_problem(error: pydantic.ValidationError) -> str:

@@ -83,6 +83,10 @@ class WorldModel(nn.Module):
             context = Context(context.features, context.prediction - self.background)
         return self.denoiser(noisy - self.background, sigmas, context) + self.background
 
+    def foreground_share(self, frames: Tensor, true: Tensor) -> Tensor:
+        """How much of `frames` stands out from the background, over how much of `true` does."""
+        return l2_norm(frames - self.background) / l2_norm(true - self.background).clamp(min=1e-6)
+
     def reconstruct(self, frames: Tensor) -> Tensor:
         return self.autoencoder(frames - self.background) + self.background
 

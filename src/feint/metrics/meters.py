@@ -53,14 +53,13 @@ class StealthMeter:
         l2 = l2_norm(shown - true)
         changed = l2 > 0
         self.recent_l2 = push(self.recent_l2, l2[:, None])
-        background = self.world.background
         values = {
             "attacked": changed.float(),
             "ssim": torch.ones_like(l2) if shown is true else ssim(shown, true),
             "l2": l2,
             "l2_window": self.recent_l2.sum(1),
             "reconstruction": self.world.reconstruction_error(shown),
-            "foreground": l2_norm(shown - background) / l2_norm(true - background).clamp(min=1e-6),
+            "foreground": self.world.foreground_share(shown, true),
             **self._movement(true, shown),
         }
         self.all_frames.add(values)
