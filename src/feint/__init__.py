@@ -32,10 +32,12 @@ __all__ = [
     "Result",
     "Situation",
     "audit",
+    "driving",
     "load_run",
 ]
 
 if TYPE_CHECKING:
+    from feint import driving
     from feint.api.auditing import audit, load_run
     from feint.attacks import ATTACKS, Attack, Situation
     from feint.core.errors import FeintError
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "driving":
+        return importlib.import_module("feint.driving")
     if name not in _HOMES:
         raise AttributeError(f"module 'feint' has no attribute '{name}'")
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import feint
-from feint.cli import train
+from feint.cli import scenes, train
 from feint.cli.options import Device, Seed, Stack, Task
 from feint.core.errors import FeintError
 
@@ -26,6 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(train.app, name="train")
+app.add_typer(scenes.app)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list, with one object a cell.")]
 

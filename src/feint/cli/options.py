@@ -1,12 +1,18 @@
 """Options that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 Task = Annotated[str, typer.Argument(help="pong or freeway; pong:sticky=0.25 turns on sticky actions.")]
+Source = Annotated[str, typer.Argument(help="town, navsim:PATH, av2:PATH, scenes:PATH, or a scene file.")]
+Split = Annotated[str | None, typer.Option(help="Of a data set, such as test or navtest. A lone one needs no naming.")]
+Filter = Annotated[Path | None, typer.Option("--filter", help="A NAVSIM scene filter, in YAML.")]
+Maps = Annotated[Path | None, typer.Option(help="nuPlan's maps; by default NUPLAN_MAPS_ROOT, or else ROOT/maps.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The first seed.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")]
+Threads = Annotated[int | None, typer.Option(min=1, help="By default one a core.")]
 Stack = Annotated[
     int | None, typer.Option(min=1, help="Frames that your network takes; by default its first convolution's channels.")
 ]
