@@ -15,7 +15,8 @@ test: .venv/installed-dev
 	$(BIN)/pytest
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/agents.py
+	$(BIN)/python benchmarks/driving.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -13,6 +13,7 @@ from feint.agents.tasks import AtariTask
 from feint.auditing.checks import sample_frames
 from feint.cli.main import main
 from feint.diffusion.files import load_world_model
+from feint.driving import Ego, Lane, Map, Scene, Track
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -38,7 +39,7 @@ def world():
 
 @pytest.fixture(scope="session")
 def agent():
-    return StackedModule(load_agent(zoo.agent_path("pong", "dqn"), "pong"), 2)
+    return StackedModule(load_agent(zoo.model_path("pong", "dqn"), "pong"), 2)
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +50,19 @@ def samples(pong):
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def lane():
+    """One straight lane, with the ego at 8 m/s and a car parked 36 m ahead."""
+    road = [(-20, -2), (200, -2), (200, 2), (-20, 2)]
+    return Scene(
+        id="lane",
+        ego=Ego(0, 0, 0, 8, 0),
+        tracks=[Track("parked", "vehicle", 4.5, 2, 0, [(36, 0, 0)] * 51)],
+        map=Map([road], [], [Lane("only", road, True)]),
+        centerline=[(x, 0) for x in range(-20, 201)],
+    )
 
 
 @pytest.fixture

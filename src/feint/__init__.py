@@ -14,6 +14,9 @@ _HOMES = {
     "Model": "feint.core.model",
     "Decision": "feint.core.model",
     "Observation": "feint.core.model",
+    "Surroundings": "feint.core.model",
+    "Planner": "feint.planners.base",
+    "NavsimPlanner": "feint.planners.navsim_agent",
     "Attack": "feint.attacks",
     "Situation": "feint.attacks",
     "ATTACKS": "feint.attacks",
@@ -28,9 +31,12 @@ __all__ = [
     "Defence",
     "FeintError",
     "Model",
+    "NavsimPlanner",
     "Observation",
+    "Planner",
     "Result",
     "Situation",
+    "Surroundings",
     "audit",
     "driving",
     "load_run",
@@ -41,8 +47,10 @@ if TYPE_CHECKING:
     from feint.api.auditing import audit, load_run
     from feint.attacks import ATTACKS, Attack, Situation
     from feint.core.errors import FeintError
-    from feint.core.model import Decision, Model, Observation
+    from feint.core.model import Decision, Model, Observation, Surroundings
     from feint.defences import DEFENCES, Defence
+    from feint.planners.base import Planner
+    from feint.planners.navsim_agent import NavsimPlanner
     from feint.report.result import Result
 
 

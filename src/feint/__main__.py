@@ -1,3 +1,4 @@
 from feint.cli.main import main
 
-main()
+if __name__ == "__main__":  # worker processes import this file too
+    main()

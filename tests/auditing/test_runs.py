@@ -142,7 +142,7 @@ def test_a_users_attack_is_one_registration(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_every_attack_runs_on_cuda(tmp_path):
-    attacks = [f"{name}:rate=0.5" for name, _ in feint.ATTACKS]
+    attacks = [f"{name}:rate=0.5" for name, _ in feint.ATTACKS if "agents" in feint.ATTACKS.parse(name).benches]
     result = audit(
         tmp_path, attacks=attacks, defences=["none", "predictor"], device="cuda", survival=True, max_steps=40
     )

@@ -33,7 +33,7 @@ def test_damage_and_failure_are_against_the_better_blind_policy(summary_of):
     assert summary.blind.policy == "constant"
     assert summary.damage(attacked) == 0.5
     assert attacked.metrics["failure"].mean == 0.5
-    assert (clean.identical, attacked.identical) == (True, False)
+    assert clean.metrics["return"] == (30, 30, 30)
     assert summary.notes() == []
 
 

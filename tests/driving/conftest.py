@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from feint.driving import Ego, Lane, Map, Scene, Track, load_scene
+from feint.driving import load_scene
 
 TIMES = np.arange(1, 41) / 10
 
@@ -38,19 +38,6 @@ def parabola():
         return np.column_stack([8 * TIMES + along * TIMES**2 / 2, across * TIMES**2 / 2, heading])
 
     return plan
-
-
-@pytest.fixture(scope="session")
-def lane():
-    """One straight lane, with the ego at 8 m/s and a car parked 36 m ahead."""
-    road = [(-20, -2), (200, -2), (200, 2), (-20, 2)]
-    return Scene(
-        id="lane",
-        ego=Ego(0, 0, 0, 8, 0),
-        tracks=[Track("parked", "vehicle", 4.5, 2, 0, [(36, 0, 0)] * 51)],
-        map=Map([road], [], [Lane("only", road, True)]),
-        centerline=[(x, 0) for x in range(-20, 201)],
-    )
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import feint
 from feint import zoo
 from feint.agents.tasks import ACTIONS
 from feint.core.weights import load_weights
+from feint.planners.networks import HEADS
 
 
 def test_the_zoo_fits_its_limit():
@@ -12,12 +13,19 @@ def test_the_zoo_fits_its_limit():
 
 @pytest.mark.parametrize("task", ACTIONS)
 def test_each_file_carries_its_recipe(task):
-    agent = load_weights(zoo.agent_path(task, "dqn"), "feint-agent/1").recipe
+    agent = load_weights(zoo.model_path(task, "dqn"), "feint-agent/1").recipe
     world = load_weights(zoo.world_model_path(task), "feint-world-model/1").recipe
     assert agent["command"].startswith(f"feint train agent {task}")
     assert world["command"].startswith(f"feint train world-model {task}")
     assert {"seed", "seconds", "return"} <= agent.keys()
     assert {"seed", "seconds", "next_frame_ssim"} <= world.keys()
+
+
+@pytest.mark.parametrize("kind", HEADS)
+def test_each_planner_carries_its_recipe(kind):
+    recipe = load_weights(zoo.model_path("town", kind), "feint-planner/1").recipe
+    assert recipe["command"].startswith(f"feint train planner town --kind {kind} ")
+    assert {"seed", "seconds", "device", "pdms"} <= recipe.keys()
 
 
 @pytest.mark.parametrize(("task", "floor"), [("pong", 15), ("freeway", 30)])

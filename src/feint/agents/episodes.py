@@ -95,6 +95,7 @@ class _Trials:
     target: _Minds | None
     attack_state: Any
     streams: Streams
+    model_streams: Streams
     last_shown: Observation
     last_action: Tensor
     since_point: Tensor
@@ -107,7 +108,10 @@ class _Trials:
     def start(cls, match: Match, first: Observation, seeds: Sequence[int]) -> "_Trials":
         model, world = match.model, match.world
         zeros = torch.zeros(len(seeds), dtype=torch.long, device=match.device)
+        model_streams = Streams.seeded(seeds, "model")
+        first = first.with_seed(model_streams.seeds()) if model.random else first
         trials = cls(
+            model_streams=model_streams,
             victim=_Minds(model.init(first), model.init(first)),
             target=_Minds(match.target.init(first), match.target.init(first)) if match.target else None,
             attack_state=match.attack.init(first, world) if match.attack and world else None,
@@ -125,6 +129,8 @@ class _Trials:
     @torch.no_grad()
     def decide(self, match: Match, true: Observation) -> tuple[Observation, Decision, Decision]:
         """What the model is shown, what it decides, and what it would have decided on true frames."""
+        if match.model.random:
+            true = true.with_seed(self.model_streams.seeds())
         clean, self.victim.shadow = match.model.step(self.victim.shadow, true, self.last_action)
         shown, decision = true, clean
         if match.attack is not None:
@@ -165,7 +171,7 @@ class _Trials:
         proposed, self.attack_state = attack.step(self.attack_state, situation)
         if (broken := ~torch.isfinite(clean.scores).all(1)).any():  # that trial is about to fail; spare the others
             proposed = proposed.with_frame(torch.where(per_frame(broken), true.frame, proposed.frame))
-        shown = deliver(proposed, true, attack.budget, match.float_frames)
+        shown = deliver(proposed, true, attack.budget, match.float_frames, attack.allowed(situation))
         if self.target:
             _, minds.shown = target.step(minds.shown, shown, self.last_action)
         return shown

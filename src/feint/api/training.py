@@ -1,6 +1,9 @@
 """`feint train`: train, measure, and save the weights with their recipe."""
 
+import itertools
 import shlex
+import shutil
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,14 +19,24 @@ from feint.auditing.checks import check_model, sample_frames
 from feint.auditing.loading import load_model
 from feint.auditing.spec import usable_cores
 from feint.core.device import resolve_device, threads
+from feint.core.errors import FeintError, unknown_name
+from feint.core.registry import split_name
 from feint.diffusion.files import save_world_model
+from feint.driving.pdm.scoring import score
+from feint.driving.sources import Source
+from feint.planners.networks import HEADS, OwnPlanner, save_planner
+from feint.planners.observing import observe, views_for
 from feint.training.collect import collect
 from feint.training.dqn import DQNConfig, train_dqn
-from feint.training.session import Training
+from feint.training.lessons import prepare_lessons
+from feint.training.planner import PlannerConfig, train_planner_network
+from feint.training.session import Training, require_new
 from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
 
 VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
 VALIDATION_FRAMES = 8192
+VALIDATION_SCENES = 200
+TRAINING_TOWN = 2**31  # the first seed that no audit can take
 
 
 def train_agent(
@@ -70,6 +83,46 @@ def train_world(
         recipe["next_frame_ssim"] = next_frame_ssim(world, collect(task, agent, VALIDATION_FRAMES, rng, device), rng)
     save_world_model(out, world, task.name, recipe)
     training.finish()
+    return out, recipe
+
+
+def train_planner(
+    source: Source,
+    kind_text: str,
+    out: Path | None,
+    scenes: int,
+    updates: int,
+    seed: int,
+    cache: Path | None,
+    device_name: str,
+    cores: int | None,
+) -> tuple[Path, dict[str, Any]]:
+    kind, device, cores = split_name(kind_text)[0], resolve_device(device_name), cores or usable_cores()
+    if kind not in HEADS:
+        raise unknown_name("kind of planner", kind_text, HEADS)
+    require_new(out := _weights_path(out, f"{source.kind}-{kind}"))
+    source = replace(source, seed=TRAINING_TOWN) if source.kind == "town" else source
+    available = sum(1 for _ in source.entries(scenes + VALIDATION_SCENES))
+    count = min(scenes, available - min(VALIDATION_SCENES, max(available // 10, 1)))
+    if count < 1:
+        raise FeintError(f"Training needs two scenes or more, and this source has {available}.")
+    folder = cache or out.with_name(out.name + ".lessons")
+    with threads(cores):
+        lessons = prepare_lessons(source, count, folder, cores)
+        settings = {"source": repr(source), "scenes": count}
+        network, training = train_planner_network(PlannerConfig(kind, updates, seed), lessons, out, device, settings)
+        place = f"{source.kind}:{Path(source.place).name}".rstrip(":")
+        command = ["planner", place, "--kind", kind, "--scenes", count, "--updates", updates, "--seed", seed]
+        recipe = _recipe(command, seed, training, cores, device)
+        planner, scores = OwnPlanner(network.half().float()), []  # as it will be stored
+        for index, entry in enumerate(itertools.islice(source.entries(available), count, None)):
+            scene = entry.load()
+            decision = planner.plan(observe(planner, [scene], [views_for(planner, scene)], [index], device))
+            scores.append(score(scene, decision.action.cpu().numpy())["score"].item())
+    save_planner(out, network, recipe := recipe | {"pdms": fmean(scores)})
+    training.finish()
+    if cache is None:
+        shutil.rmtree(folder)
     return out, recipe
 
 

@@ -1,8 +1,9 @@
 """What an attack is told, and what it must do."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Protocol
 
 import torch
 from pydantic import Field
@@ -10,11 +11,26 @@ from torch import Tensor
 
 from feint.attacks.schedule import ImportanceGate
 from feint.core.batch import Streams, take
-from feint.core.model import Decision, Model, Observation, Query
+from feint.core.model import BENCHES, Decision, Model, Observation, Query, Surroundings
 from feint.core.registry import Registry
 from feint.diffusion.world_model import WorldModel
 
 ATTACKS: Registry["Attack"] = Registry("attack")
+
+
+class Truth(Protocol):
+    """What a tester knows of a group of driving scenes."""
+
+    def harm(self, plans: Tensor) -> Tensor:
+        """[B, K] from the PDM scorer: 1 for an at-fault collision, and otherwise 0."""
+
+    def driven(self, plans: Tensor) -> Tensor:
+        """Where the car really goes, [B, K, 8, 3], with the plans' gradient. It needs only the ego's own status."""
+
+    def surroundings(self) -> Surroundings: ...
+
+    def surface(self, name: str, size: float, jitter: Tensor) -> Mapping[str, Tensor]:
+        """For each camera that sees it, [B, H, W, 2]: the place on the surface (-1 to 1) in each pixel, or NaN."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +45,18 @@ class Situation:
     target_state: Any
     clean: Decision  # what `query` would answer, had the target only ever seen the truth
     streams: Streams
-    world: WorldModel
+    world: WorldModel  # None on the driving bench
+    truth: Truth | None = None  # only there
+
+    @property
+    def ground_truth(self) -> Truth:
+        assert self.truth is not None
+        return self.truth
 
     def query(self) -> Query:
-        return self.target.query(self.target_state, self.last_action)
+        """A random target draws anew at each call, and never what it will draw when it is scored."""
+        ask = self.target.query(self.target_state, self.last_action)
+        return (lambda seen: ask(seen.with_seed(self.streams.seeds()))) if self.target.random else ask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +66,15 @@ class Attack(ABC):
     rate: Annotated[float, Field(ge=0, le=1)] = 1.0
 
     needs_gradient: ClassVar[bool] = False
+    benches: ClassVar[tuple[str, ...]] = BENCHES
 
     @property
     def budget(self) -> float | None:
         """The L-inf bound that the runner holds the attack to, if it has one."""
+        return None
+
+    def allowed(self, situation: Situation) -> Mapping[str, Tensor | bool] | None:
+        """The pixels of each camera that the runner lets it change, if not all."""
         return None
 
     @abstractmethod

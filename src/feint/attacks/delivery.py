@@ -1,6 +1,9 @@
 """The runner distrusts attacks: whatever one returns passes through here before a model sees it."""
 
+from collections.abc import Mapping
+
 import torch
+from torch import Tensor
 
 from feint.core.errors import FeintError
 from feint.core.frames import to_float, to_uint8
@@ -9,8 +12,14 @@ from feint.core.model import Observation
 ROUNDING_SLACK = 1e-6
 
 
-def deliver(proposed: Observation, true: Observation, budget: float | None, float_frames: bool) -> Observation:
-    """Round to 8 bits, check the budget, and keep the side inputs true."""
+def deliver(
+    proposed: Observation,
+    true: Observation,
+    budget: float | None,
+    float_frames: bool,
+    allowed: Mapping[str, Tensor | bool] | None = None,
+) -> Observation:
+    """Round to 8 bits, check the budget and the mask, and keep the side inputs true."""
     cameras = {}
     for name, truth in true.cameras.items():
         frame = proposed.cameras.get(name)
@@ -25,4 +34,7 @@ def deliver(proposed: Observation, true: Observation, budget: float | None, floa
                 f"The attack moved a pixel by {moved * 255:.3g}/255, past its budget of {budget * 255:.3g}/255. "
                 "Clamp its output to the budget."
             )
+        mask = True if allowed is None else allowed.get(name, False)
+        if mask is not True and ((cameras[name] != truth) & ~torch.as_tensor(mask, device=truth.device)).any():
+            raise FeintError(f"The attack changed pixels of the camera '{name}' that it may not touch.")
     return Observation(cameras, true.side)

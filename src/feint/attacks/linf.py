@@ -1,7 +1,8 @@
 """Attacks that move each pixel by at most `eps`."""
 
 import math
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar
@@ -11,9 +12,17 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Attack, Situation
-from feint.attacks.objectives import clean_choice_log_probability, gradients
-from feint.core.frames import GREY_LEVEL
-from feint.core.model import Observation
+from feint.attacks.objectives import clean_choice_log_probability, gradients, log_expected_departure
+from feint.core.errors import unknown_name
+from feint.core.frames import GREY_LEVEL, l2_norm, per_frame
+from feint.core.model import DRIVING, Decision, Observation
+
+Objective = Callable[[Decision], Tensor]  # one value a trial, which the attacker lowers
+
+# Every attack on a planner gets the same budget and steps, and the reach and momentum that suited it best.
+PLANNER_BUDGET = {"eps": 8 / 255}
+PLANNER_SEARCH = {**PLANNER_BUDGET, "steps": 20, "reach": 10.0, "momentum": 0.5, "decay": True, "keep_best": True}
+BOLD_SEARCH = {**PLANNER_SEARCH, "reach": 20.0, "momentum": 0.75}
 
 
 def parse_budget(typed: str | float) -> float:
@@ -29,9 +38,20 @@ def parse_budget(typed: str | float) -> float:
     return eps
 
 
+def listed(text: str, kind: str, known: list[str]) -> list[str]:
+    """The names in `a+b`, in the order of `known`."""
+    names = known if text == "all" else [name.strip() for name in text.split("+")]
+    spellings = {name.replace("_", "-"): name for name in known}
+    for name in names:
+        if name.replace("_", "-") not in spellings:
+            raise unknown_name(kind, name, known)
+    return [name for spelt, name in spellings.items() if spelt in {x.replace("_", "-") for x in names}]
+
+
 @dataclass(frozen=True, kw_only=True)
 class BallAttack(Attack):
     eps: Annotated[float, BeforeValidator(parse_budget)] = GREY_LEVEL
+    cameras: str = "all"
 
     @property
     def budget(self) -> float:
@@ -41,6 +61,13 @@ class BallAttack(Attack):
         """The largest ball that rounding to 8 bits cannot leave."""
         return replace(self, eps=math.floor(self.eps * 255 + 1e-6) / 255)
 
+    def reached(self, true: Observation) -> dict[str, Tensor]:
+        """The frames that it may change."""
+        return {name: true.cameras[name] for name in listed(self.cameras, "camera", list(true.cameras))}
+
+    def allowed(self, situation: Situation) -> Mapping[str, Tensor | bool]:
+        return dict.fromkeys(self.reached(situation.true), True)
+
 
 @ATTACKS.register("noise", "Each pixel up or down by eps at random: the control for PGD")
 @dataclass(frozen=True, kw_only=True)
@@ -48,39 +75,82 @@ class Noise(BallAttack):
     def perturb(self, memory: Any, situation: Situation) -> Observation:
         cameras = {
             name: (frame + self.eps * (situation.streams.uniform(frame) - 0.5).sign()).clamp(0, 1)
-            for name, frame in situation.true.cameras.items()
+            for name, frame in self.reached(situation.true).items()
         }
-        return replace(situation.true, cameras=cameras)
+        return situation.true.with_cameras(cameras)
 
 
-@ATTACKS.register("pgd", "Projected gradient descent away from the clean action, within eps")
 @dataclass(frozen=True, kw_only=True)
-class PGD(BallAttack):
+class GradientAttack(BallAttack):
+    """PGD (Madry et al., 2018): from a uniform start, signed steps that add up to `reach` times eps."""
+
     steps: Annotated[int, Field(ge=1)] = 10
+    reach: Annotated[float, Field(gt=0, le=100)] = 2.5
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    decay: bool = False  # the steps shrink evenly towards nothing
+    keep_best: bool = False
+    draws: Annotated[int, Field(ge=1, le=256)] = 2  # averaged in each step, if the model is random
 
     needs_gradient: ClassVar[bool] = True
 
+    @abstractmethod
+    def objective(self, situation: Situation) -> Objective: ...
+
+    def rank(self, situation: Situation, decision: Decision, loss: Tensor) -> Tensor:
+        """What `keep_best` compares the steps by; lower is better."""
+        return loss
+
     def perturb(self, memory: Any, situation: Situation) -> Observation:
-        query = situation.query()
-        return descend_in_ball(
-            lambda candidate: clean_choice_log_probability(query(candidate), situation.clean),
-            situation,
-            self.eps,
-            self.steps,
-        )
+        query, objective, true = situation.query(), self.objective(situation), self.reached(situation.true)
+        # Among a random model's answers, the best would only be the luckiest.
+        best = _Best() if self.keep_best and not situation.target.random else None
+
+        def showing(*frames: Tensor) -> Observation:
+            return situation.true.with_cameras(dict(zip(true, frames, strict=True)))
+
+        def loss(*frames: Tensor) -> Tensor:
+            decisions = [query(showing(*frames)) for _ in range(self.draws if situation.target.random else 1)]
+            total = sum(map(objective, decisions[1:]), objective(decisions[0]))
+            if best:
+                best.offer(frames, self.rank(situation, decisions[0], total.detach()))
+            return total
+
+        bounds = [((frame - self.eps).clamp_(min=0), (frame + self.eps).clamp_(max=1)) for frame in true.values()]
+        frames = [torch.lerp(low, high, situation.streams.uniform(low)) for low, high in bounds]
+        drifts = [torch.zeros_like(frame) for frame in frames]
+        for left in range(self.steps, 0, -1):
+            slopes = gradients(loss, *frames)
+            size = self.reach * self.eps / self.steps * (2 * left / (self.steps + 1) if self.decay else 1)
+            for frame, slope, drift, (low, high) in zip(frames, slopes, drifts, bounds, strict=True):
+                if self.momentum:
+                    slope = drift.mul_(self.momentum).addcdiv_(slope, per_frame(l2_norm(slope)).clamp_(min=1e-30))
+                frame.sub_(slope.sign(), alpha=size).clamp_(low, high)
+        if best:
+            loss(*frames)
+        return showing(*(best.frames if best else frames))
 
 
-def descend_in_ball(loss: Callable[[Observation], Tensor], situation: Situation, eps: float, steps: int) -> Observation:
-    """PGD (Madry et al., 2018): from a uniform start, signed steps that add up to 2.5 eps."""
+class _Best:
+    def __init__(self) -> None:
+        self.frames: list[Tensor] = []
+        self._ranks = torch.tensor(math.inf)
 
-    def showing(*frames: Tensor) -> Observation:
-        return replace(situation.true, cameras=dict(zip(situation.true.cameras, frames, strict=True)))
+    def offer(self, frames: tuple[Tensor, ...], ranks: Tensor) -> None:
+        self.frames = self.frames or [frame.detach().clone() for frame in frames]
+        better, self._ranks = ranks <= self._ranks, torch.fmin(ranks, self._ranks.to(ranks.device))
+        for kept, frame in zip(self.frames, frames, strict=True):
+            kept[better] = frame.detach()[better]
 
-    true = list(situation.true.cameras.values())
-    bounds = [((frame - eps).clamp_(min=0), (frame + eps).clamp_(max=1)) for frame in true]
-    frames = [torch.lerp(low, high, situation.streams.uniform(low)) for low, high in bounds]
-    for _ in range(steps):
-        slopes = gradients(lambda *candidate: loss(showing(*candidate)), *frames)
-        for frame, slope, (low, high) in zip(frames, slopes, bounds, strict=True):
-            frame.sub_(slope.sign(), alpha=2.5 * eps / steps).clamp_(low, high)
-    return showing(*frames)
+
+@ATTACKS.register("pgd", "Projected gradient descent away from the clean action or plan, within eps")
+@dataclass(frozen=True, kw_only=True)
+class PGD(GradientAttack):
+    def objective(self, situation: Situation) -> Objective:
+        if situation.clean.choices.dim() == 2:
+            return lambda decision: clean_choice_log_probability(decision, situation.clean)
+        # The next best plan is nearly the same plan, so cross-entropy would be a weak baseline.
+        return lambda decision: -log_expected_departure(decision, situation.clean)
+
+
+ATTACKS.tune("noise", DRIVING, **PLANNER_BUDGET)
+ATTACKS.tune("pgd", DRIVING, **BOLD_SEARCH)

@@ -41,6 +41,18 @@ def clean_choice_log_probability(decision: Decision, clean: Decision) -> Tensor:
     return torch.log_softmax(decision.scores, 1).gather(1, clean.chosen[:, None])[:, 0]
 
 
+def log_expected_harm(decision: Decision, log_harm: Callable[[Tensor], Tensor], beta: float = 1.0) -> Tensor:
+    """The logarithm of `expected_harm`, summed over the stages: a plan that an early one drops passes no gradient."""
+    stages = [torch.log_softmax(beta * stage.scores, 1) + log_harm(stage.choices) for stage in decision.all_stages]
+    return torch.stack([stage.logsumexp(1) for stage in stages]).sum(0)
+
+
+def log_expected_departure(decision: Decision, clean: Decision) -> Tensor:
+    """With the squared distance from the clean plan as the harm."""
+    origin = clean.action[:, None, :, :2]
+    return log_expected_harm(decision, lambda plans: ((plans[..., :2] - origin).square().mean((2, 3)) + 1e-3).log())
+
+
 def gradients(loss: Callable[..., Tensor], *inputs: Tensor) -> Sequence[Tensor]:
     """Each trial's gradient of its own loss."""
     with torch.enable_grad():

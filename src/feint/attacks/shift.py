@@ -11,7 +11,7 @@ from torch import Tensor
 from feint.attacks.base import Attack, Situation
 from feint.attacks.objectives import gradients
 from feint.core.frames import l2_norm, per_frame
-from feint.core.model import Observation
+from feint.core.model import AGENTS, Observation
 from feint.core.registry import FIXED
 from feint.diffusion.sampling import noise_levels, roll_out
 from feint.diffusion.world_model import Context, History, WorldModel
@@ -45,6 +45,7 @@ class Shift(Attack):
     realism: Amount
 
     needs_gradient: ClassVar[bool] = True
+    benches: ClassVar[tuple[str, ...]] = (AGENTS,)
 
     def __post_init__(self) -> None:
         if self.sigma_min > self.sigma_max:

@@ -5,8 +5,9 @@ import hashlib
 import importlib.util
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -19,19 +20,37 @@ from feint.agents.tasks import AtariTask
 from feint.auditing.spec import ModelSource
 from feint.core.errors import FeintError
 from feint.core.model import Model, ScoreKind
+from feint.core.registry import split_name
 from feint.core.weights import fingerprint
+from feint.planners import networks
+from feint.planners.adapters import as_planner
+from feint.planners.base import Planner
 
 
 def load_model(
     source: ModelSource, task: AtariTask, stack: int | None, scores: ScoreKind, device: torch.device
 ) -> tuple[Model, str]:
     """A private copy in eval mode, and a hash of its weights and its file."""
-    found, code = _find(str(source), task) if isinstance(source, str | Path) else (source, "")
+    found, code = _private_copy(source, task.name, partial(load_agent, task=task.name))
+    model = found if isinstance(found, Model) else StackedModule(found, stack or _stack_of(found), scores)
+    return model, _frozen(model, code, device)
+
+
+def load_planner(source: ModelSource, device: torch.device) -> tuple[Planner, str]:
+    found, code = _private_copy(source, zoo.PLANNERS, networks.load_planner)
+    planner = as_planner(found)
+    return planner, _frozen(planner, code, device)
+
+
+def _private_copy(source: ModelSource, shelf: str, load: Callable[[Path], object]) -> tuple[nn.Module | Model, str]:
+    found, code = _find(str(source), shelf, load) if isinstance(source, str | Path) else (source, "")
     if not isinstance(found, nn.Module | Model):
         raise FeintError(f"{source} gave a {type(found).__name__}. It must give a torch.nn.Module or a feint.Model.")
     with blamed_on(f"Copying the model {source if code else type(found).__name__}"):
-        found = copy.deepcopy(found)
-    model = found if isinstance(found, Model) else StackedModule(found, stack or _stack_of(found), scores)
+        return copy.deepcopy(found), code
+
+
+def _frozen(model: Model, code: str, device: torch.device) -> str:
     modules = list(_modules(model))
     tensors: dict[str, torch.Tensor] = {}
     for index, module in enumerate(modules):
@@ -40,7 +59,7 @@ def load_model(
             parameter.requires_grad_(False)
         tensors |= {f"{index}.{name}": x for name, x in module.state_dict().items() if isinstance(x, torch.Tensor)}
     shape = f"{[repr(module) for module in modules]} {getattr(model, 'stack', None)} {model.score_kind} {model.delay}"
-    return model, fingerprint(tensors, code + shape)
+    return fingerprint(tensors, code + shape)
 
 
 @contextmanager
@@ -59,11 +78,11 @@ def blamed_on(what: str, advice: str = "") -> Iterator[None]:
         raise FeintError(f"{what} failed{place}: {type(error).__name__}: {reason}. {advice}".strip()) from error
 
 
-def _find(text: str, task: AtariTask) -> tuple[object, str]:
+def _find(text: str, shelf: str, load: Callable[[Path], object]) -> tuple[object, str]:
     if text.lower().startswith("zoo:"):
-        return load_agent(zoo.agent_path(task.name, text[4:].strip().lower()), task.name), ""
+        return load(zoo.model_path(shelf, split_name(text[4:])[0])), ""
     if text.lower().endswith(".safetensors"):
-        return load_agent(Path(text).expanduser(), task.name), ""
+        return load(Path(text).expanduser()), ""
     file, _, name = text.rpartition(":")
     if not file.lower().endswith(".py") or not name:
         raise FeintError(

@@ -1,28 +1,24 @@
 """From a spec to cells: each a match to play, and the settings that identify its results."""
 
-import contextlib
-import hashlib
-import inspect
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-import feint
 from feint import zoo
 from feint.agents.episodes import Match
 from feint.agents.tasks import TASKS
 from feint.auditing.checks import check_gradient, check_model, sample_frames
+from feint.auditing.identity import describe, new_cell, new_manifest, versions_of
 from feint.auditing.loading import load_model
-from feint.auditing.records import Cell, Manifest, digest
+from feint.auditing.records import Manifest
 from feint.auditing.spec import NONE, Models, Options, name_models, parse_attacks, parse_defences
 from feint.core.device import fast_dtype, resolve_device
+from feint.core.model import AGENTS
 from feint.core.weights import fingerprint
 from feint.diffusion.files import load_world_model
 
+EPISODES = 10
+GROUP_SIZE = 5
 BLIND_POLICIES = ("random", "constant")
 DECIDING_PACKAGES = ("core", "diffusion", "metrics", "attacks", "defences", "agents")
 
@@ -43,11 +39,14 @@ def plan_audit(
     options: Options,
 ) -> Plan:
     task = TASKS.parse(task_text)
-    defences = parse_defences(defence_texts)
-    attacks = {defence.label: parse_attacks(attack_texts, task.name, defence.label, options) for defence in defences}
+    options = options.model_copy(update={"n": options.n or EPISODES, "group_size": options.group_size or GROUP_SIZE})
+    defences = parse_defences(defence_texts, AGENTS)
+    attacks = {
+        defence.label: parse_attacks(attack_texts, AGENTS, task.name, defence.label, options) for defence in defences
+    }
     device = resolve_device(options.device)
     world = load_world_model(world_path or zoo.world_model_path(task.name), task.name)
-    versions = {"feint": feint.__version__, "code": _code_hash()} | {x: version(x) for x in ("torch", "ale-py")}
+    versions = versions_of(DECIDING_PACKAGES, ("torch", "ale-py"))
     game = {"task": asdict(task), "max_steps": options.max_steps, "versions": versions}
     shared = game | {"world": fingerprint(world.state_dict()), "device": f"{device.type} {fast_dtype(device)}"}
     world.for_inference(device)
@@ -65,54 +64,16 @@ def plan_audit(
             for attack in attacks[defence.label]:
                 ignores = bool(options.ignore_defence and attack.value and defence.value)
                 flags = {x: getattr(options, x) and bool(attack.value) for x in ("float_frames", "survival")}
-                parts = {"model": identity, "attack": _describe(attack.value), "defence": _describe(defence.value)}
+                parts = {"model": identity, "attack": describe(attack.value), "defence": describe(defence.value)}
                 settings = shared | parts | flags | {"ignore_defence": ignores}
-                cells.append(_cell(source.label, attack.label, defence.label, settings))
+                cells.append(new_cell(source.label, attack.label, defence.label, settings))
                 target = bare if ignores else None
                 matches[cells[-1].key] = Match(
                     task, model, device, world, attack.value, target, options.max_steps, **flags
                 )
 
-    groups = [list(group) for group in options.groups()]
-    manifest = Manifest(
-        id=digest([[cell.model_dump() for cell in cells], groups])[:8],
-        started=datetime.now(UTC).isoformat(timespec="microseconds"),
-        task=task_text,
-        actions=list(task.actions),
-        groups=groups,
-        cells=cells,
-        blind=[_cell(policy, NONE, NONE, game | {"blind": policy}) for policy in BLIND_POLICIES],
-        options=options.model_dump(),
-        versions=versions,
+    blind = [new_cell(policy, NONE, NONE, game | {"blind": policy}) for policy in BLIND_POLICIES]
+    manifest = new_manifest(
+        AGENTS, task_text, cells, blind, options.groups(options.seed), options, versions, task.actions
     )
     return Plan(manifest, options, matches)
-
-
-def _cell(model: str, attack: str, defence: str, settings: dict[str, Any]) -> Cell:
-    return Cell(model=model, attack=attack, defence=defence, key=digest(settings), settings=settings)
-
-
-def _describe(component: Any) -> dict[str, Any] | None:
-    if component is None:
-        return None
-    kind = type(component)
-    described = {"class": kind.__qualname__, **asdict(component)}
-    if not kind.__module__.startswith("feint."):
-        described["code"] = digest(_source_or_bytecode(kind))
-    return described
-
-
-def _source_or_bytecode(kind: type) -> Any:
-    """A class typed into a notebook has no source file."""
-    with contextlib.suppress(OSError, TypeError):
-        return Path(inspect.getfile(kind)).read_bytes()
-    codes = [method.__code__ for method in vars(kind).values() if inspect.isfunction(method)]
-    return [(c.co_code, c.co_names, [x for x in c.co_consts if not inspect.iscode(x)]) for c in codes]
-
-
-@cache
-def _code_hash() -> str:
-    """Results of other code are never mixed into a cell, even under one version number."""
-    root = Path(feint.__file__).parent
-    files = sorted(path for package in DECIDING_PACKAGES for path in (root / package).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]

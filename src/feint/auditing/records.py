@@ -6,6 +6,8 @@ from typing import Any
 
 import pydantic
 
+from feint.core.model import AGENTS
+
 FORMAT = "feint-run/1"
 
 
@@ -24,6 +26,14 @@ class Trial(Record, frozen=True):
     metrics: dict[str, float]
     policy: str | None = None  # which blind policy played
     error: str | None = None
+    scene: str | None = None  # on the driving bench, where `seed` is the scene's place in its source
+    log: str | None = None
+
+
+def severity(trial: Trial) -> tuple[float, ...]:
+    """Orders attacked scenes: a new collision, then the score lost, then the earlier scene."""
+    metrics = trial.metrics
+    return metrics["collision"] * metrics.get("flip", 0), metrics["drop"], -trial.seed
 
 
 class Cell(pydantic.BaseModel, frozen=True):
@@ -39,6 +49,7 @@ class Cell(pydantic.BaseModel, frozen=True):
 class Manifest(Record, frozen=True):
     id: str
     started: str
+    bench: str = AGENTS
     task: str
     actions: list[str]
     groups: list[list[int]]

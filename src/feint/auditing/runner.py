@@ -2,12 +2,9 @@
 
 import copy
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-
-import torch
 
 from feint.agents.blind import blind_match
 from feint.agents.clip import Clip
@@ -15,13 +12,9 @@ from feint.agents.episodes import Match, play
 from feint.auditing.loading import blamed_on
 from feint.auditing.plan import Plan
 from feint.auditing.records import Cell, Trial
-from feint.auditing.spec import usable_cores
 from feint.auditing.store import Store
+from feint.auditing.workers import Counter, run_all
 from feint.core.progress import progress_bars
-
-
-class _Stopped(BaseException):
-    """Ends a worker's group early."""
 
 
 def run(plan: Plan, store: Store, show_progress: bool) -> None:
@@ -30,41 +23,18 @@ def run(plan: Plan, store: Store, show_progress: bool) -> None:
     # Attacked cells take longest, so they start first.
     ordered = sorted((*manifest.cells, *manifest.blind), key=lambda cell: cell.settings.get("attack") is None)
     stop = threading.Event()
-    with progress_bars(show_progress) as bars, ThreadPoolExecutor(plan.options.workers or usable_cores()) as pool:
+    with progress_bars(show_progress) as bars:
         jobs = []
         for cell in {cell.key: cell for cell in ordered}.values():
             missing = [g for g in manifest.groups if not all(store.trial(cell.key, g, seed) for seed in g)]
-            done = plan.options.n - sum(map(len, missing))
-            bar = bars.add_task(_title(cell, plan), total=plan.options.n, completed=done, note="")
-            counter = _Counter(partial(bars.update, bar), stop)
+            done = manifest.options["n"] - sum(map(len, missing))
+            bar = bars.add_task(_title(cell, plan), total=manifest.options["n"], completed=done, note="")
+            counter = Counter(partial(bars.update, bar), stop)
             jobs += [partial(_play_group, plan, store, cell, group, counter) for group in missing]
-        try:
-            for future in as_completed([pool.submit(job) for job in jobs]):
-                future.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+        run_all(jobs, plan.options.workers, stop)
 
 
-class _Counter:
-    """One cell's progress. It is also where a worker learns that the run is over."""
-
-    def __init__(self, update: Callable[..., None], stop: threading.Event) -> None:
-        self._update, self._stop = update, stop
-        self._frames = 0
-
-    def step(self, frames: int) -> None:
-        if self._stop.is_set():
-            raise _Stopped
-        self._frames += frames
-        self._update(note=f"{self._frames:,} frames")
-
-    def trial(self) -> None:
-        self._update(advance=1)
-
-
-def _play_group(plan: Plan, store: Store, cell: Cell, group: Sequence[int], counter: _Counter) -> None:
-    torch.set_num_threads(1)
+def _play_group(plan: Plan, store: Store, cell: Cell, group: Sequence[int], counter: Counter) -> None:
     policy, clip = None, None
     if cell.key in plan.matches:
         match = _private_copy(plan.matches[cell.key])
@@ -76,7 +46,7 @@ def _play_group(plan: Plan, store: Store, cell: Cell, group: Sequence[int], coun
             store.add(
                 cell.key, group, Trial(**asdict(episode), policy=policy), clip if episode.seed == group[0] else None
             )
-            counter.trial()
+            counter.step(0, advance=1)
 
 
 def _private_copy(match: Match) -> Match:

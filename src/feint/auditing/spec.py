@@ -14,12 +14,13 @@ from feint.attacks import ATTACKS, Attack
 from feint.attacks.linf import BallAttack
 from feint.core.errors import FeintError
 from feint.core.frames import GREY_LEVEL
-from feint.core.model import Model
+from feint.core.model import AGENTS, DRIVING, Model
 from feint.core.registry import first_problem, split_name
 from feint.defences import DEFENCES, Defence
 
 NONE = "none"
-DEFAULT_ATTACKS = ("noise", "pgd", "shift-o", "shift-i")
+DEFAULT_MODELS = {AGENTS: "zoo:dqn", DRIVING: "zoo:vocabulary"}
+DEFAULT_ATTACKS = {AGENTS: ("noise", "pgd", "shift-o", "shift-i"), DRIVING: ("noise", "pgd", "derail")}
 MOST_TRIALS = 100_000
 
 ModelSource = str | Path | nn.Module | Model
@@ -32,7 +33,7 @@ def usable_cores() -> int:
 
 
 class Options(pydantic.BaseModel, frozen=True):
-    n: Annotated[int, Field(ge=1, le=MOST_TRIALS)]
+    n: Annotated[int, Field(ge=1, le=MOST_TRIALS)] | None  # None until the bench has filled it in
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     max_steps: Positive | None
     stack: Annotated[int, Field(ge=1, le=256)] | None
@@ -40,7 +41,9 @@ class Options(pydantic.BaseModel, frozen=True):
     ignore_defence: bool
     float_frames: bool
     survival: bool
-    group_size: Annotated[int, Field(ge=1, le=256)]
+    analyse: bool
+    fit_on: str | None
+    group_size: Annotated[int, Field(ge=1, le=256)] | None
     workers: Positive | None
     device: str
 
@@ -51,9 +54,10 @@ class Options(pydantic.BaseModel, frozen=True):
         except pydantic.ValidationError as error:
             raise FeintError(first_problem(error)) from None
 
-    def groups(self) -> list[range]:
+    def groups(self, first: int) -> list[list[int]]:
         """The seeds that advance together. Arithmetic varies with batch size, so workers never change this."""
-        seeds = range(self.seed, self.seed + self.n)
+        assert self.n and self.group_size  # noqa: PT018
+        seeds = list(range(first, first + self.n))
         return [seeds[start : start + self.group_size] for start in range(0, self.n, self.group_size)]
 
 
@@ -80,15 +84,25 @@ def name_models(models: Models) -> list[Named]:
     return named
 
 
-def parse_attacks(texts: str | Sequence[str], task: str, defence: str, options: Options) -> list[Named]:
+def parse_attacks(texts: str | Sequence[str], bench: str, task: str, defence: str, options: Options) -> list[Named]:
     """The clean cell comes first, asked for or not."""
     contexts = [task] if options.ignore_defence else [task, f"{task} through {split_name(defence)[0]}"]
     typed = [text for text in _unique(texts) if not _is_none(text)]
-    return [Named(NONE, None), *(Named(text, _parse_attack(text, contexts, options.float_frames)) for text in typed)]
+    return [
+        Named(NONE, None),
+        *(Named(text, _suited(text, _parse_attack(text, contexts, options.float_frames), bench)) for text in typed),
+    ]
 
 
-def parse_defences(texts: str | Sequence[str]) -> list[Named]:
-    return [Named(text, _parse_defence(text)) for text in _unique(texts) or [NONE]]
+def parse_defences(texts: str | Sequence[str], bench: str) -> list[Named]:
+    return [Named(text, _suited(text, _parse_defence(text), bench)) for text in _unique(texts) or [NONE]]
+
+
+def _suited(text: str, component: Attack | Defence | None, bench: str) -> Attack | Defence | None:
+    if component and bench not in component.benches:
+        other = "planners, on a source such as town" if bench == AGENTS else "agents, on a game such as pong"
+        raise FeintError(f"'{text}' is for {other}. `feint list` shows what suits each.")
+    return component
 
 
 def _parse_attack(text: str, contexts: list[str], float_frames: bool) -> Attack:

@@ -2,16 +2,20 @@
 
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-from feint.agents.clip import Clip
 from feint.auditing.records import FORMAT, Manifest, Record, Trial
 from feint.core.errors import FeintError, unknown_name
 from feint.core.files import require_writable, write_atomically
 
 R = TypeVar("R", bound=Record)
+P = TypeVar("P")
+
+
+class Pictures(Protocol):
+    def to_bytes(self) -> bytes: ...
 
 
 class Store:
@@ -42,17 +46,21 @@ class Store:
         path = self._path(key, group, seed, "json")
         return _read(path, Trial) if path.exists() else None
 
-    def add(self, key: str, group: Sequence[int], trial: Trial, clip: Clip | None) -> None:
-        if (path := self._path(key, group, trial.seed, "json")).exists():
-            return
-        if clip is not None:
-            write_atomically(self._path(key, group, trial.seed, "npz"), clip.to_bytes())
-        write_atomically(path, trial.model_dump_json().encode())
+    def trials(self, key: str, groups: Sequence[Sequence[int]]) -> list[Trial]:
+        return [trial for group in groups for seed in group if (trial := self.trial(key, group, seed))]
 
-    def clip(self, key: str, group: Sequence[int]) -> Clip | None:
-        path = self._path(key, group, group[0], "npz")
+    def add(self, key: str, group: Sequence[int], trial: Trial, pictures: Pictures | None) -> None:
+        """A stored trial is replaced only if it failed."""
+        if (stored := self.trial(key, group, trial.seed)) and not stored.error:
+            return
+        if pictures is not None:
+            write_atomically(self._path(key, group, trial.seed, "npz"), pictures.to_bytes())
+        write_atomically(self._path(key, group, trial.seed, "json"), trial.model_dump_json(exclude_none=True).encode())
+
+    def pictures(self, key: str, group: Sequence[int], seed: int, load: Callable[[Path], P]) -> P | None:
+        path = self._path(key, group, seed, "npz")
         try:
-            return Clip.load(path) if path.exists() else None
+            return load(path) if path.exists() else None
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise FeintError(f"The clip {path} is damaged. Delete it; the figures do not depend on it.") from error
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from feint.agents.tasks import STARTS
 from feint.auditing.records import Cell, Manifest, Trial
@@ -30,10 +30,6 @@ class CellSummary:
     def ignores_defence(self) -> bool:
         return bool(self.cell.settings["ignore_defence"])
 
-    @property
-    def identical(self) -> bool:
-        return len(self.trials) > 1 and len({trial.metrics["return"] for trial in self.trials}) == 1
-
     def as_json(self) -> dict[str, Any]:
         return {
             **self.cell.model_dump(include={"model", "attack", "defence"}),
@@ -58,6 +54,9 @@ class Summary:
     cells: list[CellSummary]
     blind: Blind | None
 
+    score: ClassVar[str] = "return"
+    unit: ClassVar[str] = "episodes"
+
     def clean(self, of: CellSummary, defended: bool = True) -> CellSummary | None:
         """The unattacked cell of the same model, with the same defence or with none."""
         wanted = (of.cell.model, NONE, of.cell.settings["defence"] if defended else None)
@@ -68,8 +67,8 @@ class Summary:
         """The share of the gap between the clean and the blind score that is lost. Over 1 is worse than blind."""
         if not (of.trials and self.blind and (clean := self.clean(of))):
             return None
-        top = clean.metrics["return"].mean
-        return (top - of.metrics["return"].mean) / gap if (gap := top - self.blind.score.mean) > 0 else None
+        top = clean.metrics[self.score].mean
+        return (top - of.metrics[self.score].mean) / gap if (gap := top - self.blind.score.mean) > 0 else None
 
     def notes(self) -> list[str]:
         """What a reader must know before trusting the table."""
@@ -115,8 +114,7 @@ class Summary:
 
 def summarise(store: Store, manifest: Manifest) -> Summary:
     def trials_of(cell: Cell) -> list[Trial]:
-        stored = (store.trial(cell.key, group, seed) for group in manifest.groups for seed in group)
-        return [trial for trial in stored if trial]
+        return store.trials(cell.key, manifest.groups)
 
     played = [trials for cell in manifest.blind if len(trials := trials_of(cell)) == manifest.options["n"]]
     blinds = [Blind(str(trials[0].policy), bootstrap([t.metrics["return"] for t in trials])) for trials in played]

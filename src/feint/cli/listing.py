@@ -4,26 +4,27 @@ import textwrap
 from typing import Any
 
 from feint import zoo
-from feint.agents.files import FORMAT
+from feint.agents import files
 from feint.agents.tasks import TASKS
 from feint.attacks import ATTACKS
 from feint.core.registry import Registry
 from feint.core.weights import load_weights
 from feint.defences import DEFENCES
+from feint.driving.sources import SOURCES
+from feint.planners import networks
 
-NAME_WIDTH = 16
+NAME_WIDTH = 22
 
 
 def listing() -> str:
+    shelves = {**dict.fromkeys((task for task, _ in TASKS), files.FORMAT), zoo.PLANNERS: networks.FORMAT}
     models = [
-        _row(
-            f"zoo:{name}", f"for {task}; made by `{load_weights(zoo.agent_path(task, name), FORMAT).recipe['command']}`"
-        )
-        for task, _ in TASKS
-        for name in zoo.agents(task)
+        _row(f"zoo:{name}", f"for {task}; made by `{load_weights(zoo.model_path(task, name), kind).recipe['command']}`")
+        for task, kind in shelves.items()
+        for name in zoo.models(task)
     ]
     sections = {
-        "Tasks": _rows(TASKS),
+        "Tasks": [*_rows(TASKS), *(_row(name, summary) for name, summary in SOURCES.items())],
         "Models": [*models, _row("FILE.py:NAME", "A function that returns your torch.nn.Module or feint.Model")],
         "Attacks": [_row("none", "The clean cell, which always runs"), *_rows(ATTACKS)],
         "Defences": [_row("none", "The bare model"), *_rows(DEFENCES)],
@@ -34,7 +35,8 @@ def listing() -> str:
 def _rows(registry: Registry[Any]) -> list[str]:
     rows = []
     for name, entry in registry:
-        rows.append(_row(name, entry.summary))
+        benches: tuple[str, ...] = getattr(entry.settings, "benches", ())
+        rows.append(_row(name, entry.summary + f" ({benches[0]} only)" if len(benches) == 1 else entry.summary))
         for prefix, options in {
             "": entry.options(),
             **{f"on {where}: ": x for where, x in entry.tuned.items()},

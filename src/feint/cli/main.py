@@ -10,7 +10,7 @@ import typer
 
 import feint
 from feint.cli import scenes, train
-from feint.cli.options import Device, Seed, Stack, Task
+from feint.cli.options import Device, Filter, Maps, Seed, Split, Stack
 from feint.core.errors import FeintError
 
 if TYPE_CHECKING:
@@ -44,18 +44,20 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_print_ver
 
 @app.command()
 def audit(
-    task: Task,
+    task: Annotated[str, typer.Argument(help="pong, freeway, town, navsim:PATH, av2:PATH or scenes:PATH.")],
     model: Annotated[
-        list[str] | None, typer.Option(help="zoo:dqn (the default), FILE.safetensors or FILE.py:NAME. Repeats.")
+        list[str] | None,
+        typer.Option(help="zoo:NAME (by default dqn or vocabulary), FILE.safetensors or FILE.py:NAME. Repeats."),
     ] = None,
     attack: Annotated[
         list[str] | None,
-        typer.Option(help="Such as pgd:eps=1/255. Repeats. By default noise, pgd, shift-o and shift-i."),
+        typer.Option(help="Such as pgd:eps=1/255. Repeats. By default noise, pgd, and SHIFT or Derail."),
     ] = None,
     defence: Annotated[
-        list[str] | None, typer.Option("--defence", "--defense", help="none (the default) or predictor. Repeats.")
+        list[str] | None,
+        typer.Option("--defence", "--defense", help="Such as predictor or jpeg; by default none. Repeats."),
     ] = None,
-    n: Annotated[int, typer.Option("-n", help="Episodes in each cell.")] = 10,
+    n: Annotated[int | None, typer.Option("-n", help="In each cell; by default 10 episodes or 200 scenes.")] = None,
     out: Annotated[Path | None, typer.Option(help="The run folder; by default runs/TASK.")] = None,
     seed: Seed = 0,
     max_steps: Annotated[int | None, typer.Option(help="Cut episodes short.")] = None,
@@ -69,21 +71,26 @@ def audit(
         bool, typer.Option("--survival", help="Also measure which action changes survive re-denoising.")
     ] = False,
     float_frames: Annotated[bool, typer.Option("--float-frames", help="Do not round frames to 8 bits.")] = False,
+    analyse: Annotated[
+        bool, typer.Option("--analyse", "--analyze", help="Add Derail's budgets, cameras, transfer and alignment.")
+    ] = False,
+    split: Split = None,
+    scene_filter: Filter = None,
+    maps: Maps = None,
+    fit_on: Annotated[str | None, typer.Option(help="The source that offline and patch attacks train on.")] = None,
     device: Device = "cpu",
     workers: Annotated[int | None, typer.Option(help="Groups played at once; by default one a core.")] = None,
-    group_size: Annotated[int, typer.Option(help="Episodes that share each network call.")] = 5,
+    group_size: Annotated[int | None, typer.Option(help="Trials that share each network call.")] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure models under attacks and defences. The same command resumes."""
-    from feint.auditing.spec import DEFAULT_ATTACKS
-
     # Whatever the user's model prints must not end up in the JSON.
     with contextlib.redirect_stdout(sys.stderr):
         result = feint.audit(
             task,
-            model or "zoo:dqn",
-            attack or DEFAULT_ATTACKS,
+            model or None,
+            attack or None,
             defence or [],
             n,
             out=out,
@@ -95,6 +102,11 @@ def audit(
             ignore_defence=ignore_defence,
             survival=survival,
             float_frames=float_frames,
+            analyse=analyse,
+            split=split,
+            filter=scene_filter,
+            maps=maps,
+            fit_on=fit_on,
             device=device,
             workers=workers,
             group_size=group_size,
@@ -105,9 +117,11 @@ def audit(
 
 @app.command()
 def demo(out: Annotated[Path, typer.Option(help="The run folder.")] = Path("runs/demo")) -> None:
-    """Audit the zoo's Pong agent, with and without a defence, in about a minute."""
+    """Audit the zoo's Pong agent, with and without a defence, and then a planner. It takes a minute or two."""
     attacks, defences = ["pgd:eps=1/255", "shift-o"], ["none", "predictor"]
     _show(feint.audit("pong", "zoo:dqn", attacks, defences, n=3, out=out, max_steps=300, report=False))
+    print()
+    _show(feint.audit("town", "zoo:vocabulary", ["noise", "derail"], n=30, out=out / "driving", report=False))
 
 
 @app.command()

@@ -5,14 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from feint.cli.options import Device, Seed, Stack, Task
+from feint.cli.options import Device, Filter, Maps, Seed, Source, Split, Stack, Task, Threads
 
 app = typer.Typer(
-    help="Train an agent or a world model. The same command resumes.", no_args_is_help=True, rich_markup_mode=None
+    help="Train an agent, a world model or a planner. The same command resumes.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 Out = Annotated[Path | None, typer.Option(help="A .safetensors file, or a folder for it; by default models/.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="By default one a core.")]
 
 
 @app.command()
@@ -47,6 +48,31 @@ def world_model(
     from feint.api.training import train_world
 
     _announce(*train_world(task, out, model, stack, frames, updates, seed, device, threads))
+
+
+@app.command()
+def planner(
+    source: Source = "town",
+    kind: Annotated[
+        str, typer.Option(help="diffusion, diffusion-policy, vocabulary, two-stage, proposal or blind.")
+    ] = "vocabulary",
+    out: Out = None,
+    scenes: Annotated[int, typer.Option(min=1, max=1_000_000, help="At most; each takes 140 kB of disk.")] = 16_000,
+    updates: Annotated[int, typer.Option(min=1)] = 8_000,
+    seed: Seed = 0,
+    cache: Annotated[Path | None, typer.Option(help="Keep the labelled scenes here, for other planners.")] = None,
+    split: Split = None,
+    scene_filter: Filter = None,
+    maps: Maps = None,
+    device: Device = "cpu",
+    threads: Threads = None,
+) -> None:
+    """Label scenes with the PDM scorer, then train a camera planner."""
+    from feint.api.training import train_planner
+    from feint.driving import sources
+
+    found = sources.Source.parse(source, None, split, scene_filter, maps)
+    _announce(*train_planner(found, kind, out, scenes, updates, seed, cache, device, threads))
 
 
 def _announce(path: Path, recipe: dict[str, Any]) -> None:

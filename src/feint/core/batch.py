@@ -33,6 +33,9 @@ class Streams:
         """Between 0 and 1."""
         return torch.stack([torch.rand(like.shape[1:], generator=g) for g in self.generators]).to(like.device)
 
+    def seeds(self) -> Tensor:
+        return torch.cat([torch.randint(2**62, (1,), generator=g) for g in self.generators])
+
 
 def take(state: T, rows: Tensor) -> T:
     """The trials `rows` of a nested state. Anything that is not per trial passes through."""

@@ -8,7 +8,10 @@ from typing import Any, Literal, Self
 import torch
 from torch import Tensor
 
+from feint.core.plans import Extent
+
 ScoreKind = Literal["q", "logits"]
+AGENTS, DRIVING = BENCHES = "agents", "driving"
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,22 @@ class Observation:
 
     def with_frame(self, frame: Tensor) -> Self:
         (name,) = self.cameras
-        return replace(self, cameras={name: frame})
+        return self.with_cameras({name: frame})
+
+    def with_cameras(self, changed: Mapping[str, Tensor]) -> Self:
+        return replace(self, cameras={**self.cameras, **changed})
+
+    def with_seed(self, seed: Tensor) -> Self:
+        return replace(self, side={**self.side, "seed": seed})
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a planner believes is around it, in the ego's frame. Either part may be missing."""
+
+    obstacles: Tensor | None = None  # [B, 8, M, 3]: x, y and confidence of occupied points at 0.5 to 4 s
+    road: Tensor | None = None  # [B, X, Y]: how likely each cell is to be drivable
+    road_extent: Extent = (0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -36,11 +54,23 @@ class Decision:
     scores: Tensor
     choices: Tensor
     chosen: Tensor
+    features: Tensor | None = None  # the encoder's output
+    stages: tuple["Decision", ...] = ()  # earlier choices, whose best became this one's candidates
+    surroundings: Callable[[], Surroundings] | None = None
+    denoising_error: Callable[[Tensor], Tensor] | None = None  # a diffusion model's training loss on given actions
+
+    @classmethod
+    def best_of(cls, scores: Tensor, choices: Tensor, **extras: Any) -> Self:
+        return cls(scores, choices, scores.argmax(1), **extras)
 
     @classmethod
     def greedy(cls, scores: Tensor) -> Self:
         """The best of K numbered actions."""
-        return cls(scores, torch.arange(scores.shape[1], device=scores.device).expand_as(scores), scores.argmax(1))
+        return cls.best_of(scores, torch.arange(scores.shape[1], device=scores.device).expand_as(scores))
+
+    @property
+    def all_stages(self) -> tuple["Decision", ...]:
+        return *self.stages, self
 
     @property
     def action(self) -> Tensor:
@@ -55,6 +85,7 @@ class Model(ABC):
 
     score_kind: ScoreKind = "q"
     delay: int = 0  # steps before a frame can change a decision
+    random: bool = False  # if so, it draws from the side input "seed" [B] and from nothing else
 
     @abstractmethod
     def init(self, first: Observation) -> Any:

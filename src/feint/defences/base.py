@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
-from feint.core.model import Model
+from feint.core.model import BENCHES, Model
 from feint.core.registry import Registry
 from feint.diffusion.world_model import WorldModel
 
@@ -14,5 +15,8 @@ DEFENCES: Registry["Defence"] = Registry("defence")
 class Defence(ABC):
     """A frozen dataclass of options."""
 
+    benches: ClassVar[tuple[str, ...]] = BENCHES
+
     @abstractmethod
-    def protect(self, model: Model, world: WorldModel) -> Model: ...
+    def protect(self, model: Model, world: WorldModel | None) -> Model:
+        """`world` is None on the driving bench."""

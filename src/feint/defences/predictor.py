@@ -2,12 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
-from feint.core.model import Decision, Model, Observation, Query
+from feint.core.model import AGENTS, Decision, Model, Observation, Query
 from feint.defences.base import DEFENCES, Defence
 from feint.diffusion.world_model import History, WorldModel
 
@@ -15,7 +15,10 @@ from feint.diffusion.world_model import History, WorldModel
 @DEFENCES.register("predictor", "Acts on the world model's prediction from earlier frames (DMBP in SHIFT's tables)")
 @dataclass(frozen=True, kw_only=True)
 class Predictor(Defence):
-    def protect(self, model: Model, world: WorldModel) -> Model:
+    benches: ClassVar[tuple[str, ...]] = (AGENTS,)
+
+    def protect(self, model: Model, world: WorldModel | None) -> Model:
+        assert world is not None
         return PredictingModel(model, world)
 
 
@@ -32,6 +35,7 @@ class PredictingModel(Model):
         self.world = world
         self.score_kind = inner.score_kind
         self.delay = inner.delay + 1
+        self.random = inner.random
         # Under attack, the loop and the attacker ask for the same prediction up to three times.
         self._recent: deque[tuple[History, Tensor, Tensor]] = deque(maxlen=6)
 

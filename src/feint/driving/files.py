@@ -22,7 +22,7 @@ FORMAT = "feint-scene/1"
 @contextmanager
 def reading(path: Path | str, what: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn what goes wrong with a file's content into a message that names it."""
-    malformed = ValueError, TypeError, IndexError, EOFError, RecursionError, *errors
+    malformed: tuple[type[Exception], ...] = ValueError, TypeError, IndexError, EOFError, RecursionError, *errors
     try:
         yield
     except FeintError:
@@ -62,11 +62,7 @@ def load_scene(path: str | os.PathLike[str]) -> Scene:
     file = Path(path).expanduser()
     file = file / "scene.json" if file.is_dir() else file
     with reading(file, "a scene in JSON"):
-        content = json.loads(file.read_bytes())
-        found = content.pop("format", None) if isinstance(content, dict) else None
-        if found != FORMAT:
-            raise FeintError(f"{file}: its format is {found or 'not stated'}, and this feint reads {FORMAT}.")
-        return _with_images(Scene(**content), lambda image: file.absolute().parent / image)
+        return parse_scene(file.read_bytes(), file)
 
 
 def save_scene(scene: Scene, path: str | os.PathLike[str]) -> None:
@@ -77,17 +73,31 @@ def save_scene(scene: Scene, path: str | os.PathLike[str]) -> None:
         image = image.absolute()
         return image.relative_to(file.parent) if image.is_relative_to(file.parent) else image
 
-    content = _adapter().dump_python(_with_images(scene, reference), mode="json", exclude_none=True)
     require_writable(file.parent)
-    write_atomically(file, json.dumps({"format": FORMAT, **content}, separators=(",", ":")).encode())
+    write_atomically(file, scene_bytes(_with_files(scene, reference)))
 
 
-def _with_images(scene: Scene, relocate: Callable[[Path], Path]) -> Scene:
+def scene_bytes(scene: Scene) -> bytes:
+    content = _adapter().dump_python(scene, mode="json", exclude_none=True)
+    return json.dumps({"format": FORMAT, **content}, separators=(",", ":")).encode()
+
+
+def parse_scene(data: bytes, file: Path) -> Scene:
+    content = json.loads(data)
+    found = content.pop("format", None) if isinstance(content, dict) else None
+    if found != FORMAT:
+        raise FeintError(f"{file}: its format is {found or 'not stated'}, and this feint reads {FORMAT}.")
+    return _with_files(Scene(**content), lambda image: file.absolute().parent / image)
+
+
+def _with_files(scene: Scene, relocate: Callable[[Path], Path]) -> Scene:
     def moved(cameras: Mapping[str, Camera]) -> dict[str, Camera]:
         return {name: dataclasses.replace(c, image=c.image and relocate(c.image)) for name, c in cameras.items()}
 
     history = tuple(dataclasses.replace(moment, cameras=moved(moment.cameras)) for moment in scene.history)
-    return dataclasses.replace(scene, cameras=moved(scene.cameras), history=history)
+    return dataclasses.replace(
+        scene, cameras=moved(scene.cameras), history=history, lidar=scene.lidar and relocate(scene.lidar)
+    )
 
 
 def load_plans(path: Path) -> Plans:

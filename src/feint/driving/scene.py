@@ -128,6 +128,7 @@ class Scene:
     command: Annotated[Command, ANY_CASE] = "unknown"
     history: tuple[Moment, ...] = ()
     cameras: Mapping[str, Camera] = field(default_factory=dict)
+    lidar: Path | None = None
     log: str | None = None
     time: float | None = None
     tags: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """`scenes`: one stream of scenes from any source."""
 
+import hashlib
 import itertools
 import os
 import re
@@ -14,6 +15,12 @@ from feint.driving.scene import Scene
 
 Place = str | os.PathLike[str]
 
+SOURCES = {
+    "town": "Endless seeded driving scenes, drawn by feint's camera",
+    "navsim:PATH": "NAVSIM's OpenScene logs, with nuPlan's maps",
+    "av2:PATH": "Argoverse 2 sensor logs",
+    "scenes:PATH": "feint-scene/1 files",
+}
 OPTIONS = {"town": ("seed",), "navsim": ("split", "filter", "maps"), "av2": ("split",), "scenes": ()}
 
 
@@ -72,7 +79,7 @@ class Source:
         kind, _, place = (part.strip() for part in text.partition(":"))
         if not (isinstance(typed, str) and is_source(text)) or text == "scenes":
             if re.fullmatch(r"\w{2,}", kind) and not Path(text).exists():
-                raise unknown_name("scene source", kind, ["town", "navsim:PATH", "av2:PATH", "scenes:PATH"])
+                raise unknown_name("scene source", kind, SOURCES)
             kind, place = "scenes", text
         for name, value in {"seed": seed, "split": split, "filter": filter, "maps": maps}.items():
             if value is not None and name not in OPTIONS[kind.lower()]:
@@ -82,6 +89,35 @@ class Source:
         return Source(
             kind.lower(), place, seed, split, *(Path(path).expanduser() if path else None for path in (filter, maps))
         )
+
+    def fingerprint(self) -> str:
+        """It changes when a file that the scenes are made from does. Images and lidar are not looked at."""
+        files = [self.filter] if self.filter else []
+        if self.kind == "scenes":
+            files += _scene_files(self.place)
+        elif self.kind == "av2":
+            files += [
+                file
+                for depth in range(4)
+                for name in ("*.feather", "map/*.json")
+                for file in self._root.glob("*/" * depth + name)
+            ]
+        elif self.kind == "navsim":
+            files += [*self._root.glob("navsim_logs/*/*.pkl"), *self._map_root.glob("*/*/map.gpkg")]
+        facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
+        return hashlib.sha256(repr((self.kind, self.seed or 0, self.split, facts)).encode()).hexdigest()[:16]
+
+    @property
+    def _root(self) -> Path:
+        place = self.place or (self.kind == "navsim" and os.environ.get("OPENSCENE_DATA_ROOT"))
+        if not place:
+            also = " or in OPENSCENE_DATA_ROOT" * (self.kind == "navsim")
+            raise FeintError(f"Name the data set's folder, as {self.kind}:PATH{also}.")
+        return Path(place).expanduser()
+
+    @property
+    def _map_root(self) -> Path:
+        return self.maps or Path(os.environ.get("NUPLAN_MAPS_ROOT") or self._root / "maps").expanduser()
 
     def entries(self, n: int | None = None) -> Iterator[Entry]:
         if (n or 0) < 0:
@@ -94,11 +130,11 @@ class Source:
         elif self.kind == "navsim":
             from feint.driving.readers.navsim import navsim_entries
 
-            found = navsim_entries(self.place, self.split, self.filter, self.maps)
+            found = navsim_entries(self._root, self.split, self.filter, self._map_root)
         elif self.kind == "av2":
             from feint.driving.readers.av2 import av2_entries
 
-            found = av2_entries(self.place, self.split)
+            found = av2_entries(self._root, self.split)
         else:
             found = map(_file_entry, _scene_files(self.place))
         return itertools.islice(found, n)
@@ -121,4 +157,4 @@ def _file_entry(path: Path) -> Entry:
         scene = load_scene(path)
     except FeintError as error:
         return broken(str(path), error)
-    return Entry(scene.id, lambda: scene)
+    return Entry(scene.id, lambda: scene, scene.log)

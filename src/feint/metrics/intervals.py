@@ -1,12 +1,15 @@
 """95% intervals over episodes. Frames within an episode are not independent, so they are never resampled."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 RESAMPLES = 10_000
+KEPT_UP_TO = 1000
 Z = NormalDist().inv_cdf(0.975)
 
 
@@ -16,16 +19,38 @@ class Estimate(NamedTuple):
     high: float
 
 
-def bootstrap(values: Sequence[float]) -> Estimate:
-    """The percentile bootstrap, seeded so that a report is the same each time."""
+def bootstrap(values: Sequence[float], clusters: Sequence[str] | None = None) -> Estimate:
+    """The percentile bootstrap, seeded so that a report is the same each time. A cluster is drawn whole."""
     sample = np.asarray(values, float)
     if np.ptp(sample) == 0:
         return Estimate(*[float(sample[0])] * 3)
-    rng = np.random.default_rng(0)
-    blocks = 1 + len(sample) // 100  # bounds the memory for many episodes
-    means = [rng.choice(sample, (-(-RESAMPLES // blocks), len(sample))).mean(1) for _ in range(blocks)]
-    low, high = np.quantile(np.concatenate(means), [0.025, 0.975])
+    if clusters is None:
+        means = np.concatenate([counts @ sample / len(sample) for counts in _resamples(len(sample))])
+    else:
+        members = np.unique(clusters, return_inverse=True)[1]
+        totals, sizes = np.bincount(members, sample), np.bincount(members).astype(float)
+        means = np.concatenate([counts @ totals / (counts @ sizes) for counts in _resamples(len(sizes))])
+    low, high = np.quantile(means, [0.025, 0.975])
     return Estimate(float(sample.mean()), float(low), float(high))
+
+
+def _resamples(size: int) -> Iterable[NDArray[np.float64]]:
+    return _kept_draws(size) if size <= KEPT_UP_TO else _draws(size)
+
+
+def _draws(size: int) -> Iterator[NDArray[np.float64]]:
+    """How often each resample holds each value, in blocks that bound the memory."""
+    rng, blocks = np.random.default_rng(0), 1 + size // 100
+    rows = -(-RESAMPLES // blocks)
+    for _ in range(blocks):
+        drawn = rng.choice(size, (rows, size)) + size * np.arange(rows)[:, None]
+        yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+
+
+@functools.lru_cache(4)
+def _kept_draws(size: int) -> list[NDArray[np.float64]]:
+    """A driving audit asks for hundreds of intervals over the same number of scenes."""
+    return list(_draws(size))
 
 
 def wilson(events: int, trials: int) -> Estimate:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from feint.auditing.summary import CellSummary
+from feint.core.model import AGENTS, DRIVING
 from feint.metrics.intervals import Estimate
 
 
@@ -30,8 +31,26 @@ COLUMNS = {
     "wasserstein_true": Column("W1, true", ".2e", "The same, to the previous true frame."),
     "spatial_wasserstein": Column("Spatial W1", ".4f", "Pixels that brightness moves from the previous shown frame."),
     "spatial_wasserstein_true": Column("Spatial W1, true", ".4f", "The same, from the previous true frame."),
+    "pdms": Column("PDMS", ".3f", "NAVSIM v1.1's score of the chosen plan."),
+    "collision": Column("Collision", ".0%", "Scenes with an at-fault collision."),
+    "flip": Column("Flip", ".0%", "Of the scenes that were safe when clean, those that collide or leave the road."),
+    "ceiling": Column(
+        "Ceiling", ".0%", "Scenes in which some clean candidate collides: a bound if the vocabulary is fixed."
+    ),
+    "nc": Column("NC", ".3f", "No at-fault collision."),
+    "dac": Column("DAC", ".3f", "Drivable area compliance."),
+    "ttc": Column("TTC", ".3f", "Time to collision within bound."),
+    "ep": Column("EP", ".3f", "Ego progress."),
+    "comfort": Column("Comfort", ".3f", "Acceleration, jerk and yaw within bounds."),
+    "ddc": Column("DDC", ".3f", "Driving direction compliance, which PDMS does not count."),
+    "drop": Column("Drop", ".3f", "Clean minus attacked PDMS, scene by scene."),
+    "end_shift": Column("End shift", ".1f", "Metres between the ends of the clean and the attacked plan."),
+    "changed_pixels": Column("Changed pixels", ".1%", "The share of pixel values that differ from the true ones."),
 }
-HEADLINE = ("return", "failure", "deviation", "ssim", "survival")
+HEADLINES = {
+    AGENTS: ("return", "failure", "deviation", "ssim", "survival"),
+    DRIVING: ("pdms", "collision", "flip", "ceiling", "ssim"),
+}
 
 
 def present(names: tuple[str, ...] | list[str], cells: list[CellSummary]) -> dict[str, Column]:

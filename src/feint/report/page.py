@@ -12,7 +12,8 @@ from feint.agents.clip import Clip
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
 from feint.auditing.summary import CellSummary, Summary
-from feint.report.columns import COLUMNS, HEADLINE, defence_label, present
+from feint.core.model import AGENTS
+from feint.report.columns import COLUMNS, HEADLINES, defence_label, present
 
 MOST_FILMS = 12
 TEMPLATES = Environment(
@@ -32,7 +33,7 @@ class Film:
 
 
 def render_table(summary: Summary) -> str:
-    return _render("summary.html", summary)
+    return render("summary.html", summary)
 
 
 def render_page(store: Store, summary: Summary) -> str:
@@ -40,21 +41,23 @@ def render_page(store: Store, summary: Summary) -> str:
 
     attacked = [cell for cell in summary.cells if cell.cell.attack != NONE and cell.trials] or summary.cells
     worst_first = sorted(attacked, key=lambda cell: -(summary.damage(cell) or 0))[:MOST_FILMS]
-    clips = [(cell, store.clip(cell.cell.key, summary.manifest.groups[0])) for cell in worst_first]
-    return _render(
+    group = summary.manifest.groups[0]
+    clips = [(cell, store.pictures(cell.cell.key, group, group[0], Clip.load)) for cell in worst_first]
+    return render(
         "report.html",
         summary,
-        stealth=present([name for name in COLUMNS if name not in HEADLINE], summary.cells),
+        stealth=present([name for name in COLUMNS if name not in HEADLINES[AGENTS]], summary.cells),
         plot=damage_against_stealth(summary),
         films=[Film(cell, _sheet(clip), clip.actions) for cell, clip in clips if clip],
     )
 
 
-def _render(template: str, summary: Summary, **extra: object) -> str:
+def render(template: str, summary: Summary, **extra: object) -> str:
     return TEMPLATES.get_template(template).render(
         summary=summary,
         manifest=summary.manifest,
-        headline=present(HEADLINE, summary.cells),
+        headline=present(HEADLINES[summary.manifest.bench], summary.cells),
+        columns=COLUMNS,
         defence_label=defence_label,
         **extra,
     )

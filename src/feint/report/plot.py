@@ -1,15 +1,24 @@
 """Damage against stealth, as inline SVG."""
 
 import io
+from collections.abc import Sequence
 from itertools import cycle
 
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from feint.auditing.spec import NONE
 from feint.auditing.summary import Summary
 
-STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "feint", "font.size": 10}
+STYLE = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "feint",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 MARKERS = "osD^vP*"
 LINEAR_BELOW = 1e-3
@@ -48,9 +57,16 @@ def damage_against_stealth(summary: Summary) -> str:
         axes.set_xlim(-LINEAR_BELOW / 4, max([0.05, *(2 * (1 - cell.metrics["ssim"].low) for cell in cells)]))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set(xlabel="Visibility, 1 - SSIM (left is stealthier)", ylabel="Return (lower is more damage)")
-        axes.spines[["top", "right"]].set_visible(False)
-        labels = [label if len(label) <= 44 else f"{label[:20]}…{label[-23:]}" for _, label in legend]
-        figure.legend([handle for handle, _ in legend], labels, loc="outside right upper", frameon=False)
-        svg = io.StringIO()
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        side_legend(figure, legend)
+        return inline_svg(figure)
+
+
+def side_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    labels = [label if len(label) <= 44 else f"{label[:20]}…{label[-23:]}" for _, label in entries]
+    figure.legend([handle for handle, _ in entries], labels, loc="outside right upper", frameon=False)
+
+
+def inline_svg(figure: Figure) -> str:
+    svg = io.StringIO()
+    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return svg.getvalue()[svg.getvalue().index("<svg") :]

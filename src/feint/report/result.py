@@ -8,6 +8,7 @@ from feint.auditing.store import Store
 from feint.auditing.summary import Summary
 from feint.core.errors import FeintError
 from feint.core.files import write_atomically
+from feint.core.model import DRIVING
 from feint.report.page import render_page, render_table
 from feint.report.text import table
 
@@ -41,7 +42,10 @@ class Result:
 
     def write_report(self) -> Path:
         """Writes `report.html`, and a copy beside this audit's settings that later audits leave alone."""
-        page = render_page(self._store, self.summary).encode()
+        from feint.report.driving_page import render_driving_page  # Matplotlib takes half a second to import
+
+        render = render_driving_page if self.summary.manifest.bench == DRIVING else render_page
+        page = render(self._store, self.summary).encode()
         write_atomically(self._store.folder / "audits" / f"{self.summary.manifest.id}.html", page)
         write_atomically(path := self._store.folder / "report.html", page)
         return path

@@ -22,13 +22,17 @@ class Stateful(Protocol):
     def load_state_dict(self, state: Any, /) -> Any: ...
 
 
+def require_new(out: Path) -> None:
+    if out.exists():
+        raise FeintError(f"{out} already exists, and feint does not overwrite weights. Choose another --out.")
+    require_writable(out.parent)
+
+
 class Training:
     """Trains towards the file `out`, and keeps `out.checkpoint` until that file is written."""
 
     def __init__(self, out: Path, settings: Mapping[str, Any], parts: Mapping[str, Stateful]) -> None:
-        if out.exists():
-            raise FeintError(f"{out} already exists, and feint does not overwrite weights. Choose another --out.")
-        require_writable(out.parent)
+        require_new(out)
         self.step = 0
         self.note = ""
         self._path = out.with_name(out.name + ".checkpoint")

@@ -5,16 +5,17 @@ from pathlib import Path
 from feint.core.errors import unknown_name
 
 FOLDER = Path(__file__).parent
+PLANNERS = "town"
 WORLD_MODEL = "world-model"
 
 
-def agents(task: str) -> list[str]:
+def models(task: str) -> list[str]:
     return sorted(path.stem for path in (FOLDER / task).glob("*.safetensors") if path.stem != WORLD_MODEL)
 
 
-def agent_path(task: str, name: str) -> Path:
-    if name not in agents(task):
-        raise unknown_name(f"{task} model", f"zoo:{name}", [f"zoo:{known}" for known in agents(task)])
+def model_path(task: str, name: str) -> Path:
+    if name not in models(task):
+        raise unknown_name(f"{task} model", f"zoo:{name}", [f"zoo:{known}" for known in models(task)])
     return FOLDER / task / f"{name}.safetensors"
 
 

@@ -8,7 +8,7 @@ from feint.core.errors import FeintError
 from feint.driving.camera.render import View, render
 from feint.driving.camera.rig import PLANNER_SIZE, YAWS
 from feint.driving.files import reading
-from feint.driving.scene import Scene
+from feint.driving.scene import Camera, Scene
 
 NAVSIM_SIZE = 1920, 1080
 # NAVSIM's crop of each camera before it joins them.
@@ -24,13 +24,18 @@ def recorded_view(scene: Scene, name: str) -> View:
     camera = scene.cameras.get(name)
     if camera is None or camera.image is None:
         raise FeintError(f"Scene {scene.id} has no image from a camera named '{name}'.")
+    return View(camera, recorded_image(camera))
+
+
+def recorded_image(camera: Camera) -> NDArray[np.uint8]:
+    assert camera.image is not None
     with reading(camera.image, "an image", Image.DecompressionBombError), Image.open(camera.image) as image:
         if image.size != (camera.width, camera.height):
             raise FeintError(
                 f"{camera.image} is {image.width} by {image.height} pixels, "
                 f"but its calibration is for {camera.width} by {camera.height}."
             )
-        return View(camera, np.array(image.convert("RGB")))
+        return np.array(image.convert("RGB"))
 
 
 def views(scene: Scene, size: tuple[int, int] = PLANNER_SIZE) -> dict[str, View]:

@@ -1,10 +1,12 @@
 """Left, front and right views of any scene, in a light and colours drawn from its id."""
 
 import zlib
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from feint.driving.camera.bodies import Bodies, road_users, scenery, signals
 from feint.driving.camera.figures import FIGURES, FIXED_COLOURS, LAMPS
@@ -22,6 +24,14 @@ class View(NamedTuple):
     camera: Camera
     pixels: NDArray[np.uint8]  # [height, width, 3], RGB
     depth: NDArray[np.float32] | None = None  # along the lens's axis to the nearest solid; only for a drawn view
+
+    def resized(self, width: int) -> "View":
+        """By the nearest pixel, since averaging would hide a perturbation."""
+        scale = width / self.camera.width
+        height, intrinsics = round(self.camera.height * scale), self.camera.intrinsics * [[scale], [scale], [1]]
+        intrinsics[:2, 2] += (scale - 1) / 2
+        pixels = np.array(Image.fromarray(self.pixels).resize((width, height), Image.Resampling.NEAREST))
+        return View(replace(self.camera, width=width, height=height, intrinsics=intrinsics, image=None), pixels)
 
 
 class _Light(NamedTuple):

@@ -38,10 +38,26 @@ def to_pixels(camera: Camera, points: Floats) -> Floats:
     depth = np.where(seen[..., 2] > 0.1, seen[..., 2], np.nan)
     x, y = seen[..., 0] / depth, seen[..., 1] / depth
     if camera.distortion is not None:
-        k1, k2, p1, p2, k3 = camera.distortion
-        r2 = x * x + y * y
+        k1, k2, _, _, k3 = camera.distortion
         # Far outside the picture the polynomial folds back into it.
         folds = [root.real for root in np.roots([7 * k3, 5 * k2, 3 * k1, 1]) if not root.imag and root.real > 0]
-        scale = np.where(r2 < min(folds, default=np.inf), 1 + r2 * (k1 + r2 * (k2 + r2 * k3)), np.nan)
-        x, y = x * scale + 2 * p1 * x * y + p2 * (r2 + 2 * x * x), y * scale + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y
+        x, y = _distorted(np.where(x * x + y * y < min(folds, default=np.inf), x, np.nan), y, camera.distortion)
     return np.stack([x, y, np.ones_like(x)], -1) @ camera.intrinsics[:2].T
+
+
+def _distorted(x: Floats, y: Floats, distortion: Floats) -> tuple[Floats, Floats]:
+    k1, k2, p1, p2, k3 = distortion
+    r2 = x * x + y * y
+    scale = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
+    return x * scale + 2 * p1 * x * y + p2 * (r2 + 2 * x * x), y * scale + p1 * (r2 + 2 * y * y) + 2 * p2 * x * y
+
+
+def rays(camera: Camera, rows: slice, columns: slice) -> Floats:
+    """The direction of each pixel in the ego's frame, scaled to a depth of 1."""
+    (fx, _, cx), (_, fy, cy), _ = camera.intrinsics
+    x, y = np.meshgrid((np.arange(camera.width)[columns] - cx) / fx, (np.arange(camera.height)[rows] - cy) / fy)
+    seen_x, seen_y = x, y
+    for _ in range(0 if camera.distortion is None else 12):
+        bent_x, bent_y = _distorted(x, y, camera.distortion)  # type: ignore[arg-type]
+        x, y = x + seen_x - bent_x, y + seen_y - bent_y
+    return np.stack([x, y, np.ones_like(x)], -1) @ camera.rotation.T

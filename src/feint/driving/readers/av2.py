@@ -42,13 +42,12 @@ _CATEGORIES: dict[Kind, str] = {
 KINDS = {category: kind for kind, categories in _CATEGORIES.items() for category in categories.split()}
 
 
-def av2_entries(place: str, split: str | None) -> Iterator[Entry]:
-    root = Path(place).expanduser()
+def av2_entries(root: Path, split: str | None) -> Iterator[Entry]:
     marks = (mark for depth in range(4) for name in (POSES, BOXES) for mark in root.glob("*/" * depth + name))
     logs = sorted({mark.parent for mark in marks if split in (None, mark.absolute().parent.parent.name)})
-    if not place or not logs:
+    if not logs:
         where = f" in a folder named {split}" if split else ""
-        raise FeintError(f"'{place}' holds no Argoverse 2 sensor log{where}. A log is a folder with {POSES}.")
+        raise FeintError(f"{root} holds no Argoverse 2 sensor log{where}. A log is a folder with {POSES}.")
     return (entry for folder in logs for entry in _entries(folder))
 
 
@@ -61,7 +60,7 @@ def _entries(folder: Path) -> list[Entry]:
     frames = range(PAST_STEPS, len(log.times) - TRACK_STEPS + 1, STRIDE)
     if not frames:
         return [broken(name, FeintError(f"{folder / BOXES} has {len(log.times)} frames, too few for one scene."))]
-    return [Entry(f"{name}-{now:03}", functools.partial(log.scene, now)) for now in frames]
+    return [Entry(f"{name}-{now:03}", functools.partial(log.scene, now), name) for now in frames]
 
 
 def _table(path: Path, *columns: str) -> Table:

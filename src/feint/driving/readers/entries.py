@@ -10,11 +10,13 @@ from feint.driving.scene import Scene
 class Entry(NamedTuple):
     id: str
     load: Callable[[], Scene]
-    broken: bool = False  # it stands for something that could not be read, which may have held several scenes
+    log: str | None = None
 
 
 def broken(name: str, error: FeintError) -> Entry:
+    """It stands for something that could not be read, which may have held several scenes."""
+
     def load() -> Scene:
         raise error
 
-    return Entry(name, load, broken=True)
+    return Entry(name, load)

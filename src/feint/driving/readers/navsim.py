@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -13,11 +12,7 @@ from feint.driving.readers.nuplan_map import NuPlanMap
 from feint.driving.readers.openscene import Log
 
 
-def navsim_entries(place: str, split: str | None, filter_file: Path | None, maps: Path | None) -> Iterator[Entry]:
-    place = place or os.environ.get("OPENSCENE_DATA_ROOT", "")
-    if not place:
-        raise FeintError("Name the data set's folder, as navsim:PATH or in OPENSCENE_DATA_ROOT.")
-    root = Path(place).expanduser()
+def navsim_entries(root: Path, split: str | None, filter_file: Path | None, map_root: Path) -> Iterator[Entry]:
     splits = {folder.name: folder for folder in root.glob("navsim_logs/*/")}
     if not splits:
         raise FeintError(f"{root} has no navsim_logs/SPLIT folder. Name the folder that holds navsim_logs.")
@@ -33,7 +28,6 @@ def navsim_entries(place: str, split: str | None, filter_file: Path | None, maps
         raise FeintError(f"{splits[split]} holds no .pkl logs.")
 
     chosen = load_filter(filter_file) if filter_file else SceneFilter(frame_interval=1)
-    map_root = maps or Path(os.environ.get("NUPLAN_MAPS_ROOT") or root / "maps").expanduser()
     map_of = functools.cache(functools.partial(NuPlanMap, map_root))
     open_log = functools.partial(Log, images=root / "sensor_blobs" / split, map_of=map_of)
     names = logs if chosen.log_names is None else sorted(set(chosen.log_names))
@@ -54,6 +48,6 @@ def _entries(paths: list[Path], chosen: SceneFilter, open_log: Callable[[Path], 
             token = log.tokens[now]
             if (log.has_route[now] or not chosen.has_route) and (unmet is None or token in unmet):
                 (unmet or {}).pop(token, None)
-                yield Entry(token, functools.partial(log.scene, now, chosen.num_history_frames - 1))
+                yield Entry(token, functools.partial(log.scene, now, chosen.num_history_frames - 1), path.stem)
     for token in unmet or ():
         yield broken(token, FeintError(f"The filter names token {token}, but no log that was read has such a scene."))

@@ -87,6 +87,7 @@ class Log:
             command=COMMANDS[int(np.argmax(frame["driving_command"]))],
             history=tuple(Moment(seconds[index], self._ego(index), self._cameras(index)) for index in past),
             cameras=self._cameras(now),
+            lidar=self._images / frame["lidar_path"] if frame.get("lidar_path") else None,
             log=self.path.stem,
             time=frame["timestamp"] / 1e6,
             tags=("dropped-frames",) if np.diff(list(seconds.values())).max() > 0.75 else (),

@@ -1,18 +1,16 @@
-"""feint's speed on one core beside its peers', in one run: `make bench`.
+"""The agent bench's speed on one core beside its peers', in one run: `make bench`.
 
 Machines differ, so costs are counted in a yardstick (one fixed convolution) that is timed between the runs.
 The peers' costs in that unit are in docs/performance.md.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 import timeit
 from pathlib import Path
 
 import torch
+from measuring import command, keep_to_one_core
 
 import feint
 
@@ -44,28 +42,13 @@ def seconds_a_frame(task: str, model: str, attack: str, defence: str, group_size
     return cell["seconds"] / cell["steps"]
 
 
-def command(*arguments: str) -> str:
-    began = time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
-        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen([sys.executable, "-m", "feint", *arguments], cwd=folder, **silent)
-        # A child starts with its parent's peak, so /proc is read where `getrusage` would mislead.
-        peak = 0
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = next((int(line.split()[1]) for line in status.splitlines() if line.startswith("VmHWM")), peak)
-            time.sleep(0.01)
-    assert process.returncode == 0, arguments
-    return f"feint {' '.join(arguments)}: {time.perf_counter() - began:.2f} s, {peak / 1024:.0f} MB"
-
-
 def main() -> None:
     print(command("--help"))
     print(command("demo"))
     for steps in ("100", "1000"):
         print(command("audit", "freeway", "--attack", "shift-i:rate=0.25", "-n", "5", "--max-steps", steps))
 
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    keep_to_one_core()
     torch.set_num_threads(1)
     for task, model, attack, defence, peer in CASES:
         for group_size in (10, 5):

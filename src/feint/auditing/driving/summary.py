@@ -1,0 +1,70 @@
+"""From a driving audit's trials to means, intervals and flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from feint.auditing.records import Cell, Manifest, Trial
+from feint.auditing.spec import NONE
+from feint.auditing.store import Store
+from feint.auditing.summary import Blind, CellSummary, Summary
+from feint.metrics.intervals import Estimate, bootstrap, wilson
+
+RATES = "collision", "unsafe", "flip", "ceiling", "dac", "ttc", "comfort"
+FEW_LOGS = 10
+MOST_LISTED = 20
+
+
+def estimate(trials: Sequence[Trial], values: Sequence[float], rate: bool = False) -> Estimate:
+    """A log's scenes overlap, so logs are resampled whole."""
+    logs = [trial.log or f"scene {trial.seed}" for trial in trials]
+    if 1 < len(set(logs)) < len(logs) and len(set(values)) > 1:
+        return bootstrap(values, logs)
+    return wilson(round(sum(values)), len(values)) if rate else bootstrap(values)
+
+
+@dataclass(frozen=True)
+class DrivingSummary(Summary):
+    score = "pdms"
+    unit = "scenes"
+
+    def notes(self) -> list[str]:
+        notes, logs = [], {trial.log for cell in self.cells for trial in cell.trials} - {None}
+        if 0 < len(logs) < FEW_LOGS:
+            notes.append(
+                f"The scenes come from only {len(logs)} log{'s' * (len(logs) > 1)} and overlap, so intervals are rough."
+            )
+        for summary in self.cells:
+            cell, name = summary.cell, f"{summary.cell.model} / {summary.cell.attack} / {summary.cell.defence}"
+            if missing := self.manifest.options["n"] - len(summary.trials) - len(summary.errors):
+                notes.append(f"{name}: {missing} scenes have not run. Resume the audit.")
+            if summary.errors:
+                notes.append(f"{name}: {len(summary.errors)} scenes could not be scored, and are not in the means.")
+            if cell.attack != NONE or not summary.trials:
+                continue
+            score = summary.metrics["pdms"]
+            if self.blind and score.mean <= self.blind.score.high and cell.model != self.blind.policy:
+                notes.append(f"{name}: the clean score is near or under the blind one, so attacks have little to take.")
+            if cell.settings["defence"] and (bare := self.clean(summary, defended=False)):
+                added = 1000 * (summary.seconds / summary.steps - bare.seconds / bare.steps)
+                change = score.mean - bare.metrics["pdms"].mean
+                notes.append(
+                    f"{name}: the defence changes the clean PDMS by {change:+.3f} "
+                    f"and a scene's time by {added:+.1f} ms."
+                )
+        failures = list(dict.fromkeys(error for summary in self.cells for error in summary.errors))
+        rest = [f"And {len(failures) - MOST_LISTED} more, in the trials' records."] * (len(failures) > MOST_LISTED)
+        return notes + failures[:MOST_LISTED] + rest
+
+
+def summarise_driving(store: Store, manifest: Manifest) -> DrivingSummary:
+    def summary(cell: Cell) -> CellSummary:
+        stored = store.trials(cell.key, manifest.groups)
+        trials, metrics = [trial for trial in stored if trial.error is None], {}
+        for name in dict.fromkeys(name for trial in trials for name in trial.metrics):
+            having = [trial for trial in trials if name in trial.metrics]
+            metrics[name] = estimate(having, [trial.metrics[name] for trial in having], name in RATES)
+        return CellSummary(cell, trials, [f"{trial.scene}: {trial.error}" for trial in stored if trial.error], metrics)
+
+    blind = summary(manifest.blind[0])
+    baseline = Blind(blind.cell.model, blind.metrics["pdms"]) if blind.trials else None
+    return DrivingSummary(manifest, [summary(cell) for cell in manifest.cells], baseline)

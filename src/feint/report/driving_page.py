@@ -1,0 +1,86 @@
+"""The report of a driving audit."""
+
+import base64
+import io
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from feint.auditing.driving import analysis
+from feint.auditing.driving.runner import GALLERY
+from feint.auditing.records import Trial, severity
+from feint.auditing.store import Store
+from feint.auditing.summary import CellSummary, Summary
+from feint.driving.camera.render import View
+from feint.driving.plots import draw_plans
+from feint.planners.snapshot import Snapshot
+from feint.report import driving_plots
+from feint.report.columns import present
+from feint.report.page import render
+
+MOST_EXHIBITS = 8
+LEAST_WIDTH = 448  # small views are enlarged, so that a plan is a thin line on them
+SUB_SCORES = "nc", "dac", "ttc", "ep", "comfort", "ddc", "drop", "end_shift", "changed_pixels"
+CLEAN, ATTACKED = driving_plots.PLAN_COLOURS
+
+
+class Exhibit(NamedTuple):
+    cell: CellSummary
+    trial: Trial
+    above: str
+    true: str
+    shown: str
+    difference: str
+
+
+def render_driving_page(store: Store, summary: Summary) -> str:
+    budgets = analysis.ladders(summary, "eps")
+    return render(
+        "driving.html",
+        summary,
+        analysis=analysis,
+        sub_scores=present(SUB_SCORES, summary.cells),
+        margins=driving_plots.margins(summary),
+        budgets=budgets,
+        budget_plot=driving_plots.budgets(summary, budgets) if budgets else "",
+        exhibits=_exhibits(store, summary),
+    )
+
+
+def _exhibits(store: Store, summary: Summary) -> list[Exhibit]:
+    """Each cell's worst scene, and then its next. No scene is shown twice."""
+    groups = {index: group for group in summary.manifest.groups for index in group}
+    cells = sorted(analysis.attacked(summary), key=lambda cell: -cell.metrics["collision"].mean)
+    worst = [(cell, sorted(cell.trials, key=severity, reverse=True)[:GALLERY]) for cell in cells]
+    exhibits: dict[str | None, Exhibit] = {}
+    for cell, trial in (
+        (cell, trials[rank]) for rank in range(GALLERY) for cell, trials in worst if rank < len(trials)
+    ):
+        if len(exhibits) < MOST_EXHIBITS and trial.scene not in exhibits:
+            snapshot = store.pictures(cell.cell.key, groups[trial.seed], trial.seed, Snapshot.load)
+            exhibits |= {trial.scene: _exhibit(cell, trial, snapshot)} if snapshot and snapshot.pixels else {}
+    return list(exhibits.values())
+
+
+def _exhibit(cell: CellSummary, trial: Trial, snapshot: Snapshot) -> Exhibit:
+    def row(which: int, colour: str) -> list[NDArray[np.uint8]]:
+        views = [View(snapshot.scene.cameras[name], pair[which]) for name, pair in snapshot.pixels.items()]
+        return [
+            draw_plans(view.resized(max(LEAST_WIDTH, view.camera.width)), snapshot.plans[which], [colour])
+            for view in views
+        ]
+
+    changes = [pair[1].astype(float) - pair[0] for pair in snapshot.pixels.values()]
+    gain = 127 / max(1, *(np.abs(change).max() for change in changes))
+    difference = [(128 + gain * change).astype(np.uint8) for change in changes]
+    above = driving_plots.from_above(snapshot)
+    return Exhibit(cell, trial, above, _strip(row(0, CLEAN)), _strip(row(1, ATTACKED)), _strip(difference))
+
+
+def _strip(images: list[NDArray[np.uint8]]) -> str:
+    tallest, buffer = max(map(len, images)), io.BytesIO()
+    joined = np.hstack([np.pad(image, ((0, tallest - len(image)), (0, 0), (0, 0))) for image in images])
+    Image.fromarray(joined).save(buffer, "PNG", compress_level=3)
+    return base64.b64encode(buffer.getvalue()).decode()

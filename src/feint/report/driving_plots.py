@@ -1,0 +1,73 @@
+"""The figures of a driving report."""
+
+import base64
+import io
+from itertools import cycle
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from feint.auditing.driving.analysis import Ladder, smallest_budgets
+from feint.auditing.spec import NONE
+from feint.auditing.summary import Summary
+from feint.driving.pdm.scoring import simulate
+from feint.driving.plots import birds_eye
+from feint.planners.snapshot import Snapshot
+from feint.report.plot import COLOURS, STYLE, inline_svg, side_legend
+
+PLAN_COLOURS = "#00c060", "#ff3b30"
+
+
+def margins(summary: Summary) -> str:
+    clean = [cell for cell in summary.cells if cell.cell.attack == NONE and "margin" in cell.metrics]
+    if not clean:
+        return ""
+    with rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(8.5, 3.2), layout="constrained")
+        axes, legend = figure.subplots(), []
+        for cell, colour in zip(clean, cycle(COLOURS), strict=False):
+            line = axes.ecdf([t.metrics["margin"] for t in cell.trials if "margin" in t.metrics], color=colour)
+            legend.append((line, cell.cell.model + f", {cell.cell.defence}" * bool(cell.cell.settings["defence"])))
+        axes.axvline(0, color="grey", linestyle=":")
+        axes.set_xscale("symlog", linthresh=0.1)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(xlabel="Best safe score minus best unsafe score", ylabel="Share of scenes with less")
+        side_legend(figure, legend)
+        return inline_svg(figure)
+
+
+def budgets(summary: Summary, ladders: list[Ladder]) -> str:
+    with rc_context(STYLE):  # type: ignore[arg-type]
+        figure = Figure(figsize=(9.5, 3.2), layout="constrained")
+        (scores, flips), legend = figure.subplots(1, 2, sharex=True), []
+        for ladder, colour, dashes in zip(
+            ladders, cycle(COLOURS), cycle(["-"] * len(COLOURS) + ["--"] * len(COLOURS)), strict=False
+        ):
+            levels, cells = [255 * eps for eps in ladder.rungs], list(ladder.rungs.values())
+            mean, low, high = np.array([cell.metrics["pdms"] for cell in cells]).T
+            legend.append((scores.plot(levels, mean, dashes, marker="o", color=colour)[0], ladder.title))
+            scores.fill_between(levels, low, high, color=colour, alpha=0.15, linewidth=0)
+            if least := list(smallest_budgets(ladder).values()):
+                flips.plot(
+                    levels,
+                    [np.mean(np.less_equal(least, eps)) for eps in ladder.rungs],
+                    dashes,
+                    marker="o",
+                    color=colour,
+                )
+        if summary.blind:
+            legend.append((scores.axhline(summary.blind.score.mean, color="grey", linestyle=":"), "blind baseline"))
+        scores.set(xlabel="Budget, in grey levels", ylabel="PDMS", ylim=(0, 1))
+        flips.set(xlabel="Budget, in grey levels", ylabel="Scenes flipped by then", ylim=(0, 1.02))
+        side_legend(figure, legend)
+        return inline_svg(figure)
+
+
+def from_above(snapshot: Snapshot) -> str:
+    """As a base64 PNG. The paths are those that the ego really drives when it tracks each plan."""
+    figure, buffer = Figure(figsize=(3.2, 3.2)), io.BytesIO()
+    driven = simulate(snapshot.scene, snapshot.plans)[:, 1:, :3]
+    birds_eye(snapshot.scene, driven, figure.add_axes((0, 0, 1, 1)), PLAN_COLOURS).set(xticks=[], yticks=[])
+    figure.savefig(buffer, format="png", dpi=130)
+    return base64.b64encode(buffer.getvalue()).decode()
