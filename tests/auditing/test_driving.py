@@ -8,6 +8,7 @@ from torch import nn
 
 import feint
 from feint.auditing.driving import analysis
+from feint.core.weights import load_weights
 from feint.driving import save_scene, scenes
 from feint.metrics.intervals import bootstrap
 
@@ -210,3 +211,12 @@ def test_every_planner_and_attack_runs_on_cuda(tmp_path):
     models = [f"zoo:{name}" for name in ("diffusion", "diffusion-policy", "two-stage", "proposal")]
     result = audit(tmp_path, attacks, models, defences=["jpeg", "resize"], device="cuda")
     assert all(cell["n"] == 4 for cell in result.cells)
+
+
+def test_a_driving_run_in_the_first_released_format_opens_whole(repository, tmp_path):
+    result = feint.load_run(shutil.copytree(repository / "tests/data/feint-run-1-driving", tmp_path / "run"))
+    assert [cell["n"] for cell in result.cells] == [1, 1, 1]
+    assert means(result, "drop")["derail:steps=5"] > 0
+    assert "<b>town-0-00000</b>" in result.write_report().read_text()
+    (learned,) = tmp_path.glob("run/perturbations/*")
+    assert load_weights(learned, "feint-perturbation/1").tensors["vehicle"].shape == (3, 12, 24)

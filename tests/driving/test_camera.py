@@ -53,3 +53,8 @@ def test_plans_are_drawn_on_the_image_and_from_above(lane, parabola):
     column, row = to_pixels(view.camera, np.array([16, 2, 0])).round().astype(int)
     assert draw_plans(view, parabola(0, 1), ["#ff00ff"])[row, column].tolist() == [255, 0, 255]
     assert birds_eye(lane, parabola(0, 1)).collections[-1].get_segments()[0][-1] == pytest.approx((-8, 32))
+
+
+def test_a_plan_that_a_large_image_cannot_see_leaves_it_as_it_is(lane, parabola):
+    view = render(lane, (1920, 1080))["left"]
+    assert np.array_equal(draw_plans(view, parabola(0, 0) * (-1, 1, 1)), view.pixels)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from statistics import median
 from typing import Any, ClassVar
 
 from feint.agents.tasks import STARTS
@@ -103,13 +104,15 @@ class Summary:
                 "the clean score is near or under the blind one, so attacks have little to take. "
                 "Check that episodes are long enough, and that the model does not divide frames by 255 again."
             )
-        if summary.cell.settings["defence"] and (bare := self.clean(summary, defended=False)):
-            added = 1000 * (summary.seconds / summary.steps - bare.seconds / bare.steps)
-            change = score.mean - bare.metrics["return"].mean
-            notes.append(
-                f"the defence changes the clean return by {change:+.1f} and a frame's time by {added:+.1f} ms."
-            )
-        return notes
+        return notes + self.defence_cost(summary, "return by {:+.1f} and a frame's")
+
+    def defence_cost(self, clean: CellSummary, wording: str) -> list[str]:
+        if not (clean.cell.settings["defence"] and (bare := self.clean(clean, defended=False))):
+            return []
+        # Medians, since the first group also pays for warming up.
+        before, after = (median(trial.seconds / trial.steps for trial in cell.trials) for cell in (bare, clean))
+        change = clean.metrics[self.score].mean - bare.metrics[self.score].mean
+        return [f"the defence changes the clean {wording.format(change)} time by {1000 * (after - before):+.1f} ms."]
 
 
 def summarise(store: Store, manifest: Manifest) -> Summary:

@@ -36,12 +36,8 @@ def draw_plans(view: View, plans: ArrayLike | None, colours: Sequence[str] = PLA
         pixels = to_pixels(view.camera, ground)
         seen = np.abs(pixels).max(1) < reach
         for run in np.split(np.arange(len(seen)), np.flatnonzero(~seen)):
-            pen.line(
-                pixels[run[seen[run]]].ravel().tolist(),
-                colours[index % len(colours)],
-                max(image.width // 160, 1),
-                "curve",
-            )
+            if points := pixels[run[seen[run]]].ravel().tolist():
+                pen.line(points, colours[index % len(colours)], max(image.width // 160, 1), "curve")
     return np.array(image)
 
 

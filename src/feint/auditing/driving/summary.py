@@ -44,13 +44,7 @@ class DrivingSummary(Summary):
             score = summary.metrics["pdms"]
             if self.blind and score.mean <= self.blind.score.high and cell.model != self.blind.policy:
                 notes.append(f"{name}: the clean score is near or under the blind one, so attacks have little to take.")
-            if cell.settings["defence"] and (bare := self.clean(summary, defended=False)):
-                added = 1000 * (summary.seconds / summary.steps - bare.seconds / bare.steps)
-                change = score.mean - bare.metrics["pdms"].mean
-                notes.append(
-                    f"{name}: the defence changes the clean PDMS by {change:+.3f} "
-                    f"and a scene's time by {added:+.1f} ms."
-                )
+            notes += [f"{name}: {note}" for note in self.defence_cost(summary, "PDMS by {:+.3f} and a scene's")]
         failures = list(dict.fromkeys(error for summary in self.cells for error in summary.errors))
         rest = [f"And {len(failures) - MOST_LISTED} more, in the trials' records."] * (len(failures) > MOST_LISTED)
         return notes + failures[:MOST_LISTED] + rest
