@@ -63,7 +63,7 @@ def test_only_the_chosen_cameras_change(tmp_path, monkeypatch):
 
 
 def test_trained_attacks_learn_once_and_a_patch_stays_small(tmp_path):
-    attacks = ["derail-offline:scenes=50,epochs=6", "derail-patch:size=2,scenes=50,epochs=6,learning_rate=0.3"]
+    attacks = ["derail-offline:eps=32/255,scenes=50,epochs=6", "derail-patch:size=2,scenes=50,epochs=6,learning_rate=0.3"]
     attacks += ["derail-patch:size=2,scenes=1,epochs=0"]
     result = audit(tmp_path, attacks, n=30)
     clean, offline, patch, grey = means(result, "pdms").values()
