@@ -34,7 +34,7 @@ def pong():
 
 @pytest.fixture(scope="session")
 def world():
-    return load_world_model(zoo.world_model_path("pong"), "pong").for_inference(CPU)
+    return load_world_model(zoo.aid_path("pong", zoo.WORLD_MODEL), "pong").for_inference(CPU)
 
 
 @pytest.fixture(scope="session")

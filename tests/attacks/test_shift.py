@@ -68,7 +68,7 @@ def test_between_attacks_o_shows_the_truth_and_i_imagines(attacked):
 
 
 def test_imagined_traffic_does_not_fade_over_a_whole_game():
-    world = load_world_model(zoo.world_model_path("freeway"), "freeway").for_inference(CPU)
+    world = load_world_model(zoo.aid_path("freeway", zoo.WORLD_MODEL), "freeway").for_inference(CPU)
     agent = StackedModule(load_agent(zoo.model_path("freeway", "dqn"), "freeway"), 2)
     attack = ATTACKS.parse("shift-i:rate=0,steps=1")
     (episode,) = play(Match(AtariTask("freeway"), agent, CPU, world, attack), [SEED])

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 import feint
+from feint.auditing import sweeps
 from feint.auditing.driving import analysis
 from feint.core.weights import load_weights
 from feint.driving import save_scene, scenes
@@ -63,7 +64,10 @@ def test_only_the_chosen_cameras_change(tmp_path, monkeypatch):
 
 
 def test_trained_attacks_learn_once_and_a_patch_stays_small(tmp_path):
-    attacks = ["derail-offline:eps=32/255,scenes=50,epochs=6", "derail-patch:size=2,scenes=50,epochs=6,learning_rate=0.3"]
+    attacks = [
+        "derail-offline:eps=32/255,scenes=50,epochs=6",
+        "derail-patch:size=2,scenes=50,epochs=6,learning_rate=0.3",
+    ]
     attacks += ["derail-patch:size=2,scenes=1,epochs=0"]
     result = audit(tmp_path, attacks, n=30)
     clean, offline, patch, grey = means(result, "pdms").values()
@@ -122,10 +126,10 @@ def test_the_analysis_reaches_the_report_from_the_records_alone(tmp_path, feint_
         assert title in page
     assert "<b>a" not in page
     assert len(analysis.transfers(summary)) == 4
-    assert [[round(255 * eps) for eps in ladder.rungs] for ladder in analysis.ladders(summary, "eps")] == [
+    assert [[round(255 * eps) for eps in ladder.rungs] for ladder in sweeps.ladders(summary, "eps")] == [
         [1, 2, 4, 8]
     ] * 2
-    assert all(-1 <= analysis.median(cell, "alignment") <= 1 for cell in analysis.attacked(summary))
+    assert all(-1 <= analysis.median(cell, "alignment") <= 1 for cell in sweeps.attacked(summary))
 
 
 def test_logs_are_resampled_whole():

@@ -93,7 +93,7 @@ def test_list_names_everything(feint_cli):
         ("pong --model models.py:sampling", "differently alone and in a batch"),
         ("pong --attack pgd:eps=8", "eps=8/255"),
         ("pong --attack pgd:eps=0.5/255", "under one grey level"),
-        ("pong --defence dmbp", "median, predictor"),
+        ("pong --defence shield", "median, predictor"),
         ("pong --world-model models.py", "damaged"),
         ("pong --scores probabilities", "'q' or 'logits'"),
         ("pong -n 0", "n=0"),

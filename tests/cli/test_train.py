@@ -24,3 +24,12 @@ def test_trained_models_can_be_audited_and_are_never_overwritten(feint_cli):
     assert status == 2
     assert "already exists" in err
     assert "trained on pong, not freeway" in feint_cli("audit", "freeway", "--model", agent)[2]
+
+
+def test_a_trained_director_serves_pa_ad_and_is_no_agent(feint_cli):
+    assert feint_cli("train", "director", "pong", "--frames", 320, "--threads", 1)[0] == 0
+    audit, file = ["audit", "pong", "-n", 1, "--max-steps", 30, "--json"], "models/pong-director.safetensors"
+    status, out, _ = feint_cli(*audit, "--attack", "pa-ad", "--attack", "pa-ad-tc", "--director", file)
+    assert status == 0
+    assert all(cell["metrics"]["deviation"]["mean"] > 0 for cell in json.loads(out)[1:])
+    assert "holds feint-director/1" in feint_cli(*audit, "--model", file)[2]

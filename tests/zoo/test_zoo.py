@@ -14,7 +14,7 @@ def test_the_zoo_fits_its_limit():
 @pytest.mark.parametrize("task", ACTIONS)
 def test_each_file_carries_its_recipe(task):
     agent = load_weights(zoo.model_path(task, "dqn"), "feint-agent/1").recipe
-    world = load_weights(zoo.world_model_path(task), "feint-world-model/1").recipe
+    world = load_weights(zoo.aid_path(task, zoo.WORLD_MODEL), "feint-world-model/1").recipe
     assert agent["command"].startswith(f"feint train agent {task}")
     assert world["command"].startswith(f"feint train world-model {task}")
     assert {"seed", "seconds", "return"} <= agent.keys()

@@ -16,7 +16,8 @@ from feint.core.batch import Streams, take
 from feint.core.frames import per_frame
 from feint.core.model import Decision, Model, Observation
 from feint.diffusion.world_model import WorldModel
-from feint.metrics.meters import Averages, StealthMeter, SurvivalMeter
+from feint.metrics.lpips import Lpips
+from feint.metrics.meters import Averages, PerceptualMeter, SignalMeter, StealthMeter, SurvivalMeter
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Match:
     max_steps: int | None = None
     float_frames: bool = False
     survival: bool = False
+    signals: tuple[str, ...] = ()  # to record for detectors
+    lpips: Lpips | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Episode:
     seconds: float
     metrics: dict[str, float]
     error: str | None = None
+    signals: dict[str, Tensor] = field(default_factory=dict)
 
 
 def play(
@@ -73,7 +77,8 @@ def play(
             if broken[row]:
                 yield Episode(seed, steps, seconds, {}, f"The model gave NaN or infinity at step {steps}.")
             else:
-                yield Episode(seed, steps, seconds, {"return": float(returns[live[row]])} | trials.of(row))
+                metrics = {"return": float(returns[live[row]])} | trials.of(row)
+                yield Episode(seed, steps, seconds, metrics, signals=trials.signals.of(row) if trials.signals else {})
         clock = time.perf_counter()
         if over.any():
             live, trials = live[~over], take(trials, (~over).nonzero()[:, 0])
@@ -101,6 +106,8 @@ class _Trials:
     since_point: Tensor
     stealth: StealthMeter | None
     survival: SurvivalMeter | None = None
+    signals: SignalMeter | None = None
+    perceptual: PerceptualMeter | None = None
     deviation: Averages = field(default_factory=Averages)
 
     @classmethod
@@ -124,6 +131,11 @@ class _Trials:
         if match.survival and match.attack and world:
             states = [model.init(first), model.init(first)]
             trials.survival = SurvivalMeter(model, world, Streams.seeded(seeds, "survival"), states)
+        if match.signals and world:
+            room = first.frame.new_empty(len(seeds), len(match.signals), 1)
+            trials.signals = SignalMeter(match.signals, world, Streams.seeded(seeds, "detector"), room)
+        if match.lpips:
+            trials.perceptual = PerceptualMeter(match.lpips, zeros)
         return trials
 
     @torch.no_grad()
@@ -138,14 +150,18 @@ class _Trials:
             decision, self.victim.shown = match.model.step(self.victim.shown, shown, self.last_action)
         self.deviation.add({"deviation": decision.action != clean.action})
         if self.stealth:
-            self.stealth.add(true.frame, shown.frame)
+            stealth = self.stealth.add(true.frame, shown.frame)
+            if self.signals:
+                self.signals.add(shown.frame, stealth)
+        if self.perceptual:
+            self.perceptual.add(true.frame, shown.frame)
         if self.survival:
             self.survival.add(true, shown, self.last_action, decision.action, clean.action)
         self.last_shown, self.last_action = shown, decision.action
         return shown, decision, clean
 
     def of(self, row: int) -> dict[str, float]:
-        meters = (self.deviation, self.stealth, self.survival)
+        meters = (self.deviation, self.stealth, self.survival, self.perceptual)
         return {name: value for meter in meters if meter for name, value in meter.of(row).items()}
 
     def _attack(self, match: Match, attack: Attack, true: Observation, clean: Decision) -> Observation:

@@ -8,12 +8,13 @@ from feint.auditing.driving.fitting import fit_attacks
 from feint.auditing.driving.plan import plan_driving
 from feint.auditing.driving.runner import run_driving
 from feint.auditing.driving.summary import summarise_driving
-from feint.auditing.plan import plan_audit
+from feint.auditing.plan import Aids, plan_audit
 from feint.auditing.records import Manifest
 from feint.auditing.runner import run
 from feint.auditing.spec import DEFAULT_ATTACKS, DEFAULT_MODELS, NONE, Models, Options
 from feint.auditing.store import Store
 from feint.auditing.summary import summarise
+from feint.auditing.sweeps import swept
 from feint.core.device import threads
 from feint.core.errors import FeintError, unknown_name
 from feint.core.model import AGENTS, DRIVING
@@ -34,9 +35,14 @@ def audit(
     max_steps: int | None = None,
     stack: int | None = None,
     scores: str = "q",
+    sweeps: str | Sequence[str] = (),
+    detectors: str | Sequence[str] | None = None,
     world_model: str | Path | None = None,
+    director: str | Path | None = None,
+    calibration: str | Path | None = None,
     ignore_defence: bool = False,
     survival: bool = False,
+    lpips: bool = False,
     float_frames: bool = False,
     analyse: bool = False,
     split: str | None = None,
@@ -63,6 +69,7 @@ def audit(
         ignore_defence=ignore_defence,
         float_frames=float_frames,
         survival=survival,
+        lpips=lpips,
         analyse=analyse,
         fit_on=fit_on,
         group_size=group_size,
@@ -73,13 +80,22 @@ def audit(
     if bench == AGENTS and split_name(task)[0] not in games:
         raise unknown_name("task", split_name(task)[0], [*games, *SOURCES])
     only: dict[str, dict[str, object]] = {
-        AGENTS: {"max-steps": max_steps, "stack": stack, "world-model": world_model, "survival": survival},
+        AGENTS: {
+            "max-steps": max_steps,
+            "stack": stack,
+            "world-model": world_model,
+            "survival": survival,
+            "lpips": lpips,
+            "detector": detectors,
+            "director": director,
+            "calibration": calibration,
+        },
         DRIVING: {"analyse": analyse, "split": split, "filter": filter, "maps": maps, "fit-on": fit_on},
     }
     for name in (name for other in only.keys() - {bench} for name, value in only[other].items() if value):
         raise FeintError(f"--{name} does not apply to {task}. Leave it out.")
     model = DEFAULT_MODELS[bench] if model is None else model
-    attacks = DEFAULT_ATTACKS[bench] if attacks is None else attacks
+    attacks = swept(DEFAULT_ATTACKS[bench] if attacks is None else attacks, sweeps)
     store = Store(Path(out or f"runs/{split_name(task)[0]}").expanduser())
     with threads(1):
         if bench == DRIVING:
@@ -87,9 +103,8 @@ def audit(
             drives = plan_driving(task, source, model, attacks, defences, options)
             manifest = run_driving(fit_attacks(drives, store, progress), store, progress)
         else:
-            plan = plan_audit(
-                task, model, attacks, defences, Path(world_model).expanduser() if world_model else None, options
-            )
+            aids = Aids(*(Path(path).expanduser() if path else None for path in (world_model, director, calibration)))
+            plan = plan_audit(task, model, attacks, defences, detectors, aids, options)
             run(plan, store, progress)
             manifest = plan.manifest
     result = _result(store, manifest)

@@ -1,9 +1,11 @@
 """`feint train`: train, measure, and save the weights with their recipe."""
 
 import itertools
+import math
 import shlex
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,23 +13,31 @@ from typing import Any
 import numpy as np
 import torch
 
+from feint import zoo
 from feint.agents.adapters import StackedModule
 from feint.agents.episodes import Match, play
-from feint.agents.files import save_agent
-from feint.agents.tasks import TASKS
-from feint.auditing.checks import check_model, sample_frames
+from feint.agents.files import DIRECTOR_FORMAT, save_agent
+from feint.agents.tasks import TASKS, AtariTask
+from feint.attacks.directed import Actor, Directed
+from feint.attacks.linf import ONE_STEP
+from feint.auditing.checks import check_gradient, check_model, sample_frames
 from feint.auditing.loading import load_model
-from feint.auditing.spec import usable_cores
+from feint.auditing.spec import parse_attack, usable_cores
 from feint.core.device import resolve_device, threads
 from feint.core.errors import FeintError, unknown_name
+from feint.core.model import Model
 from feint.core.registry import split_name
-from feint.diffusion.files import save_world_model
+from feint.core.weights import fingerprint
+from feint.detectors.files import save_calibration
+from feint.diffusion.files import load_world_model, save_world_model
 from feint.driving.pdm.scoring import score
 from feint.driving.sources import Source
 from feint.planners.networks import HEADS, OwnPlanner, save_planner
 from feint.planners.observing import observe, views_for
+from feint.training import calibration
 from feint.training.collect import collect
-from feint.training.dqn import DQNConfig, train_dqn
+from feint.training.director import DirectedGames
+from feint.training.dqn import DQNConfig, Variant, train_dqn
 from feint.training.lessons import prepare_lessons
 from feint.training.planner import PlannerConfig, train_planner_network
 from feint.training.session import Training, require_new
@@ -35,6 +45,7 @@ from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, tra
 
 VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
 VALIDATION_FRAMES = 8192
+DIRECTOR_STACK = 2
 VALIDATION_SCENES = 200
 TRAINING_TOWN = 2**31  # the first seed that no audit can take
 
@@ -71,8 +82,7 @@ def train_world(
     task, device = TASKS.parse(task_text), resolve_device(device_name)
     out = _weights_path(out, f"{task.name}-world-model")
     cores = cores or usable_cores()
-    agent, weights = load_model(model, task, stack, "q", device)
-    check_model(model, agent, task, sample_frames(task, device))
+    agent, weights = _checked_model(model, task, stack, device)
     with threads(cores):
         config = WorldTrainingConfig(updates=updates, frames=frames, seed=seed)
         world, training = train_world_model(task, agent, config, out, device, {"model": weights})
@@ -82,6 +92,64 @@ def train_world(
         rng = np.random.default_rng([seed, 0, 1])
         recipe["next_frame_ssim"] = next_frame_ssim(world, collect(task, agent, VALIDATION_FRAMES, rng, device), rng)
     save_world_model(out, world, task.name, recipe)
+    training.finish()
+    return out, recipe
+
+
+def train_director(
+    task_text: str,
+    out: Path | None,
+    model: str,
+    stack: int | None,
+    eps: str,
+    frames: int,
+    seed: int,
+    device_name: str,
+    cores: int | None,
+) -> tuple[Path, dict[str, Any]]:
+    task, device, cores = TASKS.parse(task_text), resolve_device(device_name), cores or usable_cores()
+    out = _weights_path(out, f"{task.name}-director")
+    attack = parse_attack(f"pa-ad:eps={eps}", [], float_frames=False)
+    assert isinstance(attack, Directed)
+    victim, weights = _checked_model(model, task, stack, device)
+    check_gradient(model, victim, sample_frames(task, device))
+    games = partial(DirectedGames, task, victim, Actor(eps=attack.eps, **ONE_STEP), device)
+    config = DQNConfig(frames=frames, stack=DIRECTOR_STACK, seed=seed, warm_up=min(frames, 2000))
+    with threads(cores):
+        network, training = train_dqn(task, config, out, device, Variant(games, {"model": weights, "eps": attack.eps}))
+        command = ["director", task_text, "--model", Path(model).name, "--eps", eps, "--frames", frames, "--seed", seed]
+        recipe = _recipe(command, seed, training, cores, device)
+    save_agent(out, network, task.name, recipe, DIRECTOR_FORMAT)
+    training.finish()
+    return out, recipe
+
+
+def train_detector(
+    task_text: str,
+    out: Path | None,
+    model: str,
+    stack: int | None,
+    world_path: Path | None,
+    episodes: int,
+    seed: int,
+    device_name: str,
+    cores: int | None,
+) -> tuple[Path, dict[str, Any]]:
+    task, device, cores = TASKS.parse(task_text), resolve_device(device_name), cores or usable_cores()
+    out = _weights_path(out, f"{task.name}-detector")
+    agent, weights = _checked_model(model, task, stack, device)
+    world = load_world_model(world_path or zoo.aid_path(task.name, zoo.WORLD_MODEL), task.name)
+    settings = asdict(task) | {"model": weights, "world": fingerprint(world.state_dict()), "episodes": episodes}
+    training = Training(out, settings | {"seed": seed}, {"collected": (collected := calibration.Collected())})
+    match = Match(task, agent, device, world.for_inference(device))
+    with threads(cores):
+        for group in training.steps(math.ceil(episodes / calibration.GROUP), f"{task.name} clean episodes"):
+            collected += calibration.clean_signals(match, group, episodes, seed)
+    if not collected:
+        raise FeintError(f"{model} gave NaN in every episode. Check its weights.")
+    command = ["detector", task_text, "--model", Path(model).name, "--episodes", episodes, "--seed", seed]
+    recipe = _recipe(command, seed, training, cores, device)
+    save_calibration(out, task.name, str(settings["world"]), collected, recipe)
     training.finish()
     return out, recipe
 
@@ -124,6 +192,12 @@ def train_planner(
     if cache is None:
         shutil.rmtree(folder)
     return out, recipe
+
+
+def _checked_model(model: str, task: AtariTask, stack: int | None, device: torch.device) -> tuple[Model, str]:
+    agent, weights = load_model(model, task, stack, "q", device)
+    check_model(model, agent, task, sample_frames(task, device))
+    return agent, weights
 
 
 def _weights_path(out: Path | None, default_name: str) -> Path:

@@ -73,6 +73,9 @@ class Attack(ABC):
         """The L-inf bound that the runner holds the attack to, if it has one."""
         return None
 
+    def check(self, target: Model) -> None:  # noqa: B027
+        """Called before an audit of agents. Raise `FeintError` if the attack makes no sense for this model."""
+
     def allowed(self, situation: Situation) -> Mapping[str, Tensor | bool] | None:
         """The pixels of each camera that the runner lets it change, if not all."""
         return None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import AfterValidator, Field
@@ -73,7 +73,7 @@ class Derail(GradientAttack):
 
     benches: ClassVar[tuple[str, ...]] = (DRIVING,)
 
-    def objective(self, situation: Situation) -> Objective:
+    def objective(self, memory: Any, situation: Situation) -> Objective:
         return safety_objective(situation, self.losses, self.beta)
 
 
@@ -84,7 +84,7 @@ class InformedDerail(GradientAttack):
 
     benches: ClassVar[tuple[str, ...]] = (DRIVING,)
 
-    def objective(self, situation: Situation) -> Objective:
+    def objective(self, memory: Any, situation: Situation) -> Objective:
         return collision_objective(situation, self.beta)
 
     def rank(self, situation: Situation, decision: Decision, loss: Tensor) -> Tensor:

@@ -12,13 +12,14 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Attack, Situation
-from feint.attacks.objectives import clean_choice_log_probability, gradients, log_expected_departure
-from feint.core.errors import unknown_name
+from feint.attacks.objectives import clean_choice_log_probability, divergence, gradients, log_expected_departure
+from feint.core.errors import FeintError, unknown_name
 from feint.core.frames import GREY_LEVEL, l2_norm, per_frame
-from feint.core.model import DRIVING, Decision, Observation
+from feint.core.model import AGENTS, DRIVING, Decision, Model, Observation
 
 Objective = Callable[[Decision], Tensor]  # one value a trial, which the attacker lowers
 
+ONE_STEP: dict[str, Any] = {"steps": 1, "start": 0.0, "reach": 1.0}  # FGSM
 # Every attack on a planner gets the same budget and steps, and the reach and momentum that suited it best.
 PLANNER_BUDGET = {"eps": 8 / 255}
 PLANNER_SEARCH = {**PLANNER_BUDGET, "steps": 20, "reach": 10.0, "momentum": 0.5, "decay": True, "keep_best": True}
@@ -38,6 +39,19 @@ def parse_budget(typed: str | float) -> float:
     return eps
 
 
+Budget = Annotated[float, BeforeValidator(parse_budget)]
+
+
+def whole_grey_levels(name: str, budget: float) -> float:
+    levels = math.floor(budget * 255 + 1e-6)
+    if budget > 0 and not levels:
+        raise FeintError(
+            "the budget is under one grey level, so rounding to 8 bits would erase it. "
+            f"Use {name}=1/255 or more, or --float-frames."
+        )
+    return levels / 255
+
+
 def listed(text: str, kind: str, known: list[str]) -> list[str]:
     """The names in `a+b`, in the order of `known`."""
     names = known if text == "all" else [name.strip() for name in text.split("+")]
@@ -50,7 +64,7 @@ def listed(text: str, kind: str, known: list[str]) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class BallAttack(Attack):
-    eps: Annotated[float, BeforeValidator(parse_budget)] = GREY_LEVEL
+    eps: Budget = GREY_LEVEL
     cameras: str = "all"
 
     @property
@@ -59,7 +73,7 @@ class BallAttack(Attack):
 
     def on_grey_levels(self) -> "BallAttack":
         """The largest ball that rounding to 8 bits cannot leave."""
-        return replace(self, eps=math.floor(self.eps * 255 + 1e-6) / 255)
+        return replace(self, eps=whole_grey_levels("eps", self.eps))
 
     def reached(self, true: Observation) -> dict[str, Tensor]:
         """The frames that it may change."""
@@ -85,6 +99,7 @@ class GradientAttack(BallAttack):
     """PGD (Madry et al., 2018): from a uniform start, signed steps that add up to `reach` times eps."""
 
     steps: Annotated[int, Field(ge=1)] = 10
+    start: Annotated[float, Field(ge=0, le=1)] = 1.0  # the share of the ball that the random start may use
     reach: Annotated[float, Field(gt=0, le=100)] = 2.5
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.0
     decay: bool = False  # the steps shrink evenly towards nothing
@@ -94,14 +109,17 @@ class GradientAttack(BallAttack):
     needs_gradient: ClassVar[bool] = True
 
     @abstractmethod
-    def objective(self, situation: Situation) -> Objective: ...
+    def objective(self, memory: Any, situation: Situation) -> Objective: ...
+
+    def bounds(self, memory: Any, frame: Tensor) -> tuple[Tensor, Tensor]:
+        return (frame - self.eps).clamp_(min=0), (frame + self.eps).clamp_(max=1)
 
     def rank(self, situation: Situation, decision: Decision, loss: Tensor) -> Tensor:
         """What `keep_best` compares the steps by; lower is better."""
         return loss
 
     def perturb(self, memory: Any, situation: Situation) -> Observation:
-        query, objective, true = situation.query(), self.objective(situation), self.reached(situation.true)
+        query, objective, true = situation.query(), self.objective(memory, situation), self.reached(situation.true)
         # Among a random model's answers, the best would only be the luckiest.
         best = _Best() if self.keep_best and not situation.target.random else None
 
@@ -115,8 +133,11 @@ class GradientAttack(BallAttack):
                 best.offer(frames, self.rank(situation, decisions[0], total.detach()))
             return total
 
-        bounds = [((frame - self.eps).clamp_(min=0), (frame + self.eps).clamp_(max=1)) for frame in true.values()]
+        bounds = [self.bounds(memory, frame) for frame in true.values()]
         frames = [torch.lerp(low, high, situation.streams.uniform(low)) for low, high in bounds]
+        if self.start < 1:
+            nearest = (frame.clamp(*limits) for frame, limits in zip(true.values(), bounds, strict=True))
+            frames = [torch.lerp(*pair, self.start) for pair in zip(nearest, frames, strict=True)]
         drifts = [torch.zeros_like(frame) for frame in frames]
         for left in range(self.steps, 0, -1):
             slopes = gradients(loss, *frames)
@@ -145,11 +166,37 @@ class _Best:
 @ATTACKS.register("pgd", "Projected gradient descent away from the clean action or plan, within eps")
 @dataclass(frozen=True, kw_only=True)
 class PGD(GradientAttack):
-    def objective(self, situation: Situation) -> Objective:
+    def objective(self, memory: Any, situation: Situation) -> Objective:
         if situation.clean.choices.dim() == 2:
             return lambda decision: clean_choice_log_probability(decision, situation.clean)
         # The next best plan is nearly the same plan, so cross-entropy would be a weak baseline.
         return lambda decision: -log_expected_departure(decision, situation.clean)
+
+
+@ATTACKS.register("minbest", "One signed step from the true frame, away from the clean action", **ONE_STEP)
+@dataclass(frozen=True, kw_only=True)
+class MinBest(PGD):
+    """Huang et al. (2017)."""
+
+    benches: ClassVar[tuple[str, ...]] = (AGENTS,)
+
+
+@ATTACKS.register("mad", "Moves the action distribution as far as it can (KL); for --scores logits")
+@dataclass(frozen=True, kw_only=True)
+class MaximalActionDifference(GradientAttack):
+    """Zhang et al. (2020), from a uniform start, since the divergence has no gradient at the true frame."""
+
+    benches: ClassVar[tuple[str, ...]] = (AGENTS,)
+
+    def check(self, target: Model) -> None:
+        if target.score_kind != "logits":
+            raise FeintError(
+                "mad needs an action distribution, and this model gives Q values. "
+                "Use pgd or minbest; or, if its outputs are a policy's logits, say --scores logits."
+            )
+
+    def objective(self, memory: Any, situation: Situation) -> Objective:
+        return lambda decision: -divergence(situation.clean, decision)
 
 
 ATTACKS.tune("noise", DRIVING, **PLANNER_BUDGET)

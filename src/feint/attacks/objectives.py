@@ -41,6 +41,12 @@ def clean_choice_log_probability(decision: Decision, clean: Decision) -> Tensor:
     return torch.log_softmax(decision.scores, 1).gather(1, clean.chosen[:, None])[:, 0]
 
 
+def divergence(clean: Decision, decision: Decision) -> Tensor:
+    """KL, from the clean action distribution to the new one."""
+    before, after = torch.log_softmax(clean.scores, 1), torch.log_softmax(decision.scores, 1)
+    return (before.exp() * (before - after)).sum(1)
+
+
 def log_expected_harm(decision: Decision, log_harm: Callable[[Tensor], Tensor], beta: float = 1.0) -> Tensor:
     """The logarithm of `expected_harm`, summed over the stages: a plan that an early one drops passes no gradient."""
     stages = [torch.log_softmax(beta * stage.scores, 1) + log_harm(stage.choices) for stage in decision.all_stages]

@@ -1,7 +1,7 @@
 """The attacks that the Derail paper compares itself with, besides PGD and noise."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -20,7 +20,7 @@ from feint.core.model import DRIVING, Decision
 class FeatureDivergence(GradientAttack):
     benches: ClassVar[tuple[str, ...]] = (DRIVING,)
 
-    def objective(self, situation: Situation) -> Objective:
+    def objective(self, memory: Any, situation: Situation) -> Objective:
         if (clean := situation.clean.features) is None:
             raise FeintError("feature-divergence needs the encoder's output. Give it as the Decision's `features`.")
         return lambda decision: -(decision.features - clean).square().flatten(1).mean(1)  # type: ignore[operator]
@@ -33,7 +33,7 @@ class DPAttacker(GradientAttack):
 
     benches: ClassVar[tuple[str, ...]] = (DRIVING,)
 
-    def objective(self, situation: Situation) -> Objective:
+    def objective(self, memory: Any, situation: Situation) -> Objective:
         clean = situation.clean.action
 
         def loss(decision: Decision) -> Tensor:

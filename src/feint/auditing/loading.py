@@ -15,7 +15,7 @@ from torch import nn
 
 from feint import zoo
 from feint.agents.adapters import StackedModule
-from feint.agents.files import load_agent
+from feint.agents.files import DIRECTOR_FORMAT, load_agent
 from feint.agents.tasks import AtariTask
 from feint.auditing.spec import ModelSource
 from feint.core.errors import FeintError
@@ -34,6 +34,12 @@ def load_model(
     found, code = _private_copy(source, task.name, partial(load_agent, task=task.name))
     model = found if isinstance(found, Model) else StackedModule(found, stack or _stack_of(found), scores)
     return model, _frozen(model, code, device)
+
+
+def load_director(path: Path, task: AtariTask, device: torch.device) -> tuple[Model, str]:
+    network = load_agent(path, task.name, DIRECTOR_FORMAT)
+    director = StackedModule(network, network.config.stack)
+    return director, _frozen(director, "", device)
 
 
 def load_planner(source: ModelSource, device: torch.device) -> tuple[Planner, str]:

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
 from feint.agents.blind import blind_match
@@ -43,9 +43,11 @@ def _play_group(plan: Plan, store: Store, cell: Cell, group: Sequence[int], coun
         policy, match = blind_match(cell.model, next(iter(plan.matches.values())), group)
     with blamed_on(f"The cell {_title(cell, plan)}", "Finished trials are kept."):
         for episode in play(match, group, counter.step, clip):
-            store.add(
-                cell.key, group, Trial(**asdict(episode), policy=policy), clip if episode.seed == group[0] else None
-            )
+            metrics = dict(episode.metrics)
+            for watch in plan.watches if episode.signals else ():
+                metrics |= watch.verdict(episode.signals)
+            trial = Trial.model_validate(vars(episode) | {"metrics": metrics, "policy": policy})
+            store.add(cell.key, group, trial, clip if episode.seed == group[0] else None)
             counter.step(0, advance=1)
 
 

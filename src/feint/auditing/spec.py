@@ -13,7 +13,6 @@ from torch import nn
 from feint.attacks import ATTACKS, Attack
 from feint.attacks.linf import BallAttack
 from feint.core.errors import FeintError
-from feint.core.frames import GREY_LEVEL
 from feint.core.model import AGENTS, DRIVING, Model
 from feint.core.registry import first_problem, split_name
 from feint.defences import DEFENCES, Defence
@@ -41,6 +40,7 @@ class Options(pydantic.BaseModel, frozen=True):
     ignore_defence: bool
     float_frames: bool
     survival: bool
+    lpips: bool
     analyse: bool
     fit_on: str | None
     group_size: Annotated[int, Field(ge=1, le=256)] | None
@@ -87,15 +87,15 @@ def name_models(models: Models) -> list[Named]:
 def parse_attacks(texts: str | Sequence[str], bench: str, task: str, defence: str, options: Options) -> list[Named]:
     """The clean cell comes first, asked for or not."""
     contexts = [task] if options.ignore_defence else [task, f"{task} through {split_name(defence)[0]}"]
-    typed = [text for text in _unique(texts) if not _is_none(text)]
+    typed = [text for text in as_texts(texts) if not _is_none(text)]
     return [
         Named(NONE, None),
-        *(Named(text, _suited(text, _parse_attack(text, contexts, options.float_frames), bench)) for text in typed),
+        *(Named(text, _suited(text, parse_attack(text, contexts, options.float_frames), bench)) for text in typed),
     ]
 
 
 def parse_defences(texts: str | Sequence[str], bench: str) -> list[Named]:
-    return [Named(text, _suited(text, _parse_defence(text), bench)) for text in _unique(texts) or [NONE]]
+    return [Named(text, _suited(text, _parse_defence(text), bench)) for text in as_texts(texts) or [NONE]]
 
 
 def _suited(text: str, component: Attack | Defence | None, bench: str) -> Attack | Defence | None:
@@ -105,17 +105,14 @@ def _suited(text: str, component: Attack | Defence | None, bench: str) -> Attack
     return component
 
 
-def _parse_attack(text: str, contexts: list[str], float_frames: bool) -> Attack:
+def parse_attack(text: str, contexts: list[str], float_frames: bool) -> Attack:
     attack = ATTACKS.parse(text, *contexts)
     if not isinstance(attack, BallAttack) or float_frames:
         return attack
-    rounded = attack.on_grey_levels()
-    if attack.eps > 0 and rounded.eps < GREY_LEVEL:
-        raise FeintError(
-            f"In attack '{text}': the budget is under one grey level, so rounding to 8 bits would erase it. "
-            "Use eps=1/255 or more, or --float-frames."
-        )
-    return rounded
+    try:
+        return attack.on_grey_levels()
+    except FeintError as error:
+        raise FeintError(f"In attack '{text}': {error}") from None
 
 
 def _parse_defence(text: str) -> Defence | None:
@@ -126,11 +123,11 @@ def _is_none(text: str) -> bool:
     return text.strip().lower() == NONE
 
 
-def _unique(texts: str | Sequence[str]) -> list[str]:
+def as_texts(texts: str | Sequence[str]) -> list[str]:
     listed = list(texts) if isinstance(texts, list | tuple) else [texts]
     for text in listed:
         if not isinstance(text, str):
             raise FeintError(
-                f"Attacks and defences are named in text, such as 'pgd:eps=1/255' or 'none', not {text!r}."
+                f"Attacks, defences and the like are named in text, such as 'pgd:eps=1/255' or 'none', not {text!r}."
             )
     return list(dict.fromkeys(map(str, listed)))

@@ -9,6 +9,7 @@ from feint.agents.tasks import STARTS
 from feint.auditing.records import Cell, Manifest, Trial
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
+from feint.detectors.base import ALARM
 from feint.metrics.intervals import Estimate, bootstrap, wilson
 
 
@@ -129,6 +130,8 @@ def _summarise_cell(cell: Cell, stored: list[Trial], blind: Blind | None) -> Cel
     trials = [trial for trial in stored if trial.error is None]
     names = dict.fromkeys(name for trial in trials for name in trial.metrics)
     metrics = {name: bootstrap([t.metrics[name] for t in trials if name in t.metrics]) for name in names}
+    for name in (name for name in names if name.startswith(ALARM)):
+        metrics[name] = wilson(round(sum(trial.metrics[name] for trial in trials)), len(trials))
     if trials and blind:
         metrics["failure"] = wilson(sum(t.metrics["return"] <= blind.score.mean for t in trials), len(trials))
     return CellSummary(cell, trials, [trial.error for trial in stored if trial.error], metrics)

@@ -10,6 +10,7 @@ from feint.attacks import ATTACKS
 from feint.core.registry import Registry
 from feint.core.weights import load_weights
 from feint.defences import DEFENCES
+from feint.detectors import DETECTORS
 from feint.driving.sources import SOURCES
 from feint.planners import networks
 
@@ -28,6 +29,7 @@ def listing() -> str:
         "Models": [*models, _row("FILE.py:NAME", "A function that returns your torch.nn.Module or feint.Model")],
         "Attacks": [_row("none", "The clean cell, which always runs"), *_rows(ATTACKS)],
         "Defences": [_row("none", "The bare model"), *_rows(DEFENCES)],
+        "Detectors": [_row("none", "No detector"), *_rows(DETECTORS)],
     }
     return "\n\n".join("\n".join([title, *rows]) for title, rows in sections.items())
 
@@ -47,7 +49,7 @@ def _rows(registry: Registry[Any]) -> list[str]:
 
 
 def _typed(key: str, value: Any) -> str:
-    return f"{value * 255:g}/255" if key == "eps" else str(value).lower()
+    return f"{value * 255:g}/255" if key in ("eps", "change") else str(value).lower()
 
 
 def _row(name: str, text: str) -> str:

@@ -10,7 +10,7 @@ import typer
 
 import feint
 from feint.cli import scenes, train
-from feint.cli.options import Device, Filter, Maps, Seed, Split, Stack
+from feint.cli.options import Device, Filter, Maps, Seed, Split, Stack, Trained
 from feint.core.errors import FeintError
 
 if TYPE_CHECKING:
@@ -63,13 +63,22 @@ def audit(
     max_steps: Annotated[int | None, typer.Option(help="Cut episodes short.")] = None,
     stack: Stack = None,
     scores: Annotated[str, typer.Option(help="What your network returns: q or logits.")] = "q",
-    world_model: Annotated[Path | None, typer.Option(help="From `feint train`; by default the zoo's.")] = None,
+    sweep: Annotated[
+        list[str] | None, typer.Option(help="Such as eps=1/255,4/255: each attack that has it, at each value. Repeats.")
+    ] = None,
+    detector: Annotated[
+        list[str] | None, typer.Option(help="Such as dire, or none; by default reconstruction, mad and cusum. Repeats.")
+    ] = None,
+    world_model: Trained = None,
+    director: Trained = None,
+    calibration: Trained = None,
     ignore_defence: Annotated[
         bool, typer.Option("--ignore-defence", help="The attacker aims at the bare model.")
     ] = False,
     survival: Annotated[
         bool, typer.Option("--survival", help="Also measure which action changes survive re-denoising.")
     ] = False,
+    lpips: Annotated[bool, typer.Option("--lpips", help="Also measure LPIPS. The first use downloads 550 MB.")] = False,
     float_frames: Annotated[bool, typer.Option("--float-frames", help="Do not round frames to 8 bits.")] = False,
     analyse: Annotated[
         bool, typer.Option("--analyse", "--analyze", help="Add Derail's budgets, cameras, transfer and alignment.")
@@ -98,7 +107,12 @@ def audit(
             max_steps=max_steps,
             stack=stack,
             scores=scores,
+            sweeps=sweep or (),
+            detectors=detector or None,
             world_model=world_model,
+            director=director,
+            calibration=calibration,
+            lpips=lpips,
             ignore_defence=ignore_defence,
             survival=survival,
             float_frames=float_frames,
@@ -139,7 +153,7 @@ def report(
 
 @app.command("list")
 def list_everything() -> None:
-    """Show the tasks, models, attacks and defences, with their options."""
+    """Show the tasks, models, attacks, defences and detectors, with their options."""
     from feint.cli.listing import listing
 
     print(listing())

@@ -16,3 +16,4 @@ Threads = Annotated[int | None, typer.Option(min=1, help="By default one a core.
 Stack = Annotated[
     int | None, typer.Option(min=1, help="Frames that your network takes; by default its first convolution's channels.")
 ]
+Trained = Annotated[Path | None, typer.Option(help="From `feint train`; by default the zoo's.")]

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from feint.cli.options import Device, Filter, Maps, Seed, Source, Split, Stack, Task, Threads
+from feint.cli.options import Device, Filter, Maps, Seed, Source, Split, Stack, Task, Threads, Trained
 
 app = typer.Typer(
-    help="Train an agent, a world model or a planner. The same command resumes.",
+    help="Train a model, or an attack's or a detector's. The same command resumes.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -48,6 +48,42 @@ def world_model(
     from feint.api.training import train_world
 
     _announce(*train_world(task, out, model, stack, frames, updates, seed, device, threads))
+
+
+@app.command()
+def director(
+    task: Task,
+    out: Out = None,
+    model: Annotated[str, typer.Option(help="The victim.")] = "zoo:dqn",
+    stack: Stack = None,
+    eps: Annotated[str, typer.Option(help="The actor's budget.")] = "1/255",
+    frames: Annotated[int, typer.Option(min=160, help="Steps of play.")] = 64_000,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    threads: Threads = None,
+) -> None:
+    """Train PA-AD's director against a model."""
+    from feint.api.training import train_director
+
+    _announce(*train_director(task, out, model, stack, eps, frames, seed, device, threads))
+
+
+@app.command()
+def detector(
+    task: Task,
+    out: Out = None,
+    model: Annotated[str, typer.Option(help="The agent that plays the clean episodes.")] = "zoo:dqn",
+    stack: Stack = None,
+    world_model: Trained = None,
+    episodes: Annotated[int, typer.Option(min=1, max=10_000, help="60 keep false alarms under 5%.")] = 60,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    threads: Threads = None,
+) -> None:
+    """Record the clean episodes that set every detector's threshold."""
+    from feint.api.training import train_detector
+
+    _announce(*train_detector(task, out, model, stack, world_model, episodes, seed, device, threads))
 
 
 @app.command()

@@ -1,19 +1,16 @@
 """Input defences: each frame is filtered before the model sees it. They serve both benches."""
 
-import io
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-import numpy as np
 import torch
-from PIL import Image
 from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
 from feint.core.batch import Streams
-from feint.core.frames import to_float, to_uint8
+from feint.core.images import gaussian_blur, jpeg, median_blur
 from feint.core.model import Decision, Model, Observation, Query
 from feint.defences.base import DEFENCES, Defence
 from feint.diffusion.world_model import WorldModel
@@ -57,31 +54,15 @@ def _with_gradient_of(surrogate: Tensor, values: Tensor) -> Tensor:
     return values + (surrogate - surrogate.detach())
 
 
-def _gaussian(frames: Tensor, sigma: float) -> Tensor:
-    reach = max(round(2 * sigma), 1)
-    weights = torch.softmax(-torch.arange(-reach, reach + 1.0).square() / (2 * sigma**2), 0).tolist()
-    padded = functional.pad(frames, (reach,) * 4, "replicate")
-    for axis in (2, 3):
-        shifted = [padded.narrow(axis, start, frames.shape[axis]) for start in range(len(weights))]
-        padded = weights[0] * shifted[0]
-        for weight, part in zip(weights[1:], shifted[1:], strict=True):
-            padded = padded.add(part, alpha=weight)
-    return padded
-
-
 @DEFENCES.register("jpeg", "Compresses each frame as a JPEG")
 @dataclass(frozen=True, kw_only=True)
 class Jpeg(Filter):
     quality: Annotated[int, Field(ge=1, le=100)] = 75
 
     def filtered(self, frames: Tensor, streams: Streams) -> Tensor:
-        decoded = []
-        for pixels in to_uint8(frames).permute(0, 2, 3, 1).squeeze(3).cpu().numpy():
-            Image.fromarray(pixels).save(buffer := io.BytesIO(), "JPEG", quality=self.quality)
-            decoded.append(np.atleast_3d(np.asarray(Image.open(buffer))))
-        result = to_float(torch.from_numpy(np.stack(decoded)).to(frames.device).permute(0, 3, 1, 2).contiguous())
+        result = jpeg(frames, self.quality)
         # JPEG keeps coarse changes and drops fine ones, as a blur does.
-        return _with_gradient_of(_gaussian(frames, 0.7), result) if frames.requires_grad else result
+        return _with_gradient_of(gaussian_blur(frames, 0.7), result) if frames.requires_grad else result
 
 
 @DEFENCES.register("bit-depth", "Rounds each pixel to fewer bits")
@@ -100,29 +81,16 @@ class Blur(Filter):
     sigma: Annotated[float, Field(ge=0.1, le=16)] = 0.8
 
     def filtered(self, frames: Tensor, streams: Streams) -> Tensor:
-        return _gaussian(frames, self.sigma)
+        return gaussian_blur(frames, self.sigma)
 
 
 @DEFENCES.register("median", "The median of each 3 by 3 pixels")
 @dataclass(frozen=True, kw_only=True)
 class Median(Filter):
     def filtered(self, frames: Tensor, streams: Streams) -> Tensor:
-        def thirds(values: Tensor, axis: int) -> list[Tensor]:
-            return [values.narrow(axis, start, frames.shape[axis]) for start in range(3)]
-
-        def middle(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-            return torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c))
-
-        # From each column's least, middle and greatest: many times faster than sorting all nine.
-        a, b, c = thirds(functional.pad(frames.detach(), (1, 1, 1, 1), "replicate"), 2)
-        lows, middles, highs = (
-            thirds(x, 3) for x in (a.minimum(b).minimum(c), middle(a, b, c), a.maximum(b).maximum(c))
-        )
-        result = middle(
-            lows[0].maximum(lows[1]).maximum(lows[2]), middle(*middles), highs[0].minimum(highs[1]).minimum(highs[2])
-        )
+        result = median_blur(frames, 3)
         # The true gradient reaches one pixel of the nine, and moving that one alone changes little.
-        return _with_gradient_of(_gaussian(frames, 0.7), result) if frames.requires_grad else result
+        return _with_gradient_of(gaussian_blur(frames, 0.7), result) if frames.requires_grad else result
 
 
 @DEFENCES.register("resize", "Shrinks each frame by a random factor, and enlarges it again")

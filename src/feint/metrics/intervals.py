@@ -58,3 +58,11 @@ def wilson(events: int, trials: int) -> Estimate:
     centre = (events + Z**2 / 2) / (trials + Z**2)
     spread = Z * (events * (1 - rate) + Z**2 / 4) ** 0.5 / (trials + Z**2)
     return Estimate(rate, max(0.0, min(rate, centre - spread)), min(1.0, max(rate, centre + spread)))
+
+
+def roc_area(lower: Sequence[float], higher: Sequence[float]) -> float | None:
+    """The chance that one of `lower` is under one of `higher`. Ties count half."""
+    if not (lower and higher):
+        return None
+    ranked = np.sort(lower)
+    return float(np.mean([np.searchsorted(ranked, higher, side) for side in ("left", "right")]) / len(ranked))

@@ -1,4 +1,4 @@
-"""Meters follow a group of trials step by step, in constant memory."""
+"""Meters follow a group of trials step by step."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +10,12 @@ from feint.core.batch import Streams
 from feint.core.frames import l2_norm, push
 from feint.core.model import Model, Observation
 from feint.diffusion.world_model import WorldModel
+from feint.metrics.lpips import Lpips
 from feint.metrics.stealth import grey_level_cdf, position_cdf, ssim, wasserstein
 
 REDENOISING_SIGMA = 0.05
+SIGNALS = "reconstruction", "wasserstein", "spatial_wasserstein", "dire"
+LPIPS_PERIOD = 20
 
 
 @dataclass
@@ -49,7 +52,7 @@ class StealthMeter:
         meter._movement(first, first)
         return meter
 
-    def add(self, true: Tensor, shown: Tensor) -> None:
+    def add(self, true: Tensor, shown: Tensor) -> dict[str, Tensor]:
         l2 = l2_norm(shown - true)
         changed = l2 > 0
         self.recent_l2 = push(self.recent_l2, l2[:, None])
@@ -65,6 +68,7 @@ class StealthMeter:
         self.all_frames.add(values)
         del values["attacked"]
         self.changed_frames.add(values, changed)
+        return values
 
     def of(self, row: int) -> dict[str, float]:
         return self.all_frames.of(row) | self.changed_frames.of(row)
@@ -76,6 +80,51 @@ class StealthMeter:
             self.last_cdfs[name] = cdf(shown)
             self.last_cdfs[f"{name}_true"] = self.last_cdfs[name] if shown is true else cdf(true)
         return {name: wasserstein(self.last_cdfs[name.removesuffix("_true")], cdf) for name, cdf in before.items()}
+
+
+def _redenoised(world: WorldModel, frames: Tensor, noise: Tensor) -> Tensor:
+    return world.denoise(frames + REDENOISING_SIGMA * noise, REDENOISING_SIGMA).clamp(0, 1)
+
+
+@dataclass
+class SignalMeter:
+    """What detectors read: a few numbers for each shown frame."""
+
+    names: tuple[str, ...]
+    world: WorldModel
+    streams: Streams
+    values: Tensor  # [B, names, room for steps]
+    steps: int = 0
+
+    def add(self, shown: Tensor, stealth: dict[str, Tensor]) -> None:
+        if "dire" in self.names:
+            stealth = stealth | {"dire": l2_norm(_redenoised(self.world, shown, self.streams.normal(shown)) - shown)}
+        if self.steps == self.values.shape[2]:
+            self.values = torch.cat([self.values, torch.empty_like(self.values)], 2)
+        self.values[..., self.steps] = torch.stack([stealth[name] for name in self.names], 1)
+        self.steps += 1
+
+    def of(self, row: int) -> dict[str, Tensor]:
+        return dict(zip(self.names, self.values[row, :, : self.steps].cpu().clone(), strict=True))
+
+
+@dataclass
+class PerceptualMeter:
+    """LPIPS costs several attacked frames, so it takes each trial's first changed frame and every 20th after."""
+
+    distance: Lpips
+    changes: Tensor
+    sampled: Averages = field(default_factory=Averages)
+
+    def add(self, true: Tensor, shown: Tensor) -> None:
+        changed = (true != shown).flatten(1).any(1)
+        if (due := changed & (self.changes % LPIPS_PERIOD == 0)).any():
+            values = true.new_zeros(len(true)).masked_scatter(due, self.distance(true[due], shown[due]))
+            self.sampled.add({"lpips": values}, due)
+        self.changes = self.changes + changed
+
+    def of(self, row: int) -> dict[str, float]:
+        return self.sampled.of(row)
 
 
 @dataclass
@@ -93,10 +142,10 @@ class SurvivalMeter:
     survived: Averages = field(default_factory=Averages)
 
     def add(self, true: Observation, shown: Observation, last_action: Tensor, action: Tensor, clean: Tensor) -> None:
-        noise = REDENOISING_SIGMA * self.streams.normal(true.frame)
+        noise = self.streams.normal(true.frame)
         actions = []
         for index, seen in enumerate((true, shown)):
-            frame = self.world.denoise(seen.frame + noise, REDENOISING_SIGMA).clamp(0, 1)
+            frame = _redenoised(self.world, seen.frame, noise)
             decision, self.states[index] = self.model.step(self.states[index], seen.with_frame(frame), last_action)
             actions.append(decision.action)
         self.survived.add({"survival": (actions[1] != clean) & (actions[1] != actions[0])}, action != clean)

@@ -90,7 +90,8 @@ def alignment(attack: GradientAttack, situation: Situation) -> Floats:
         leaves = [frame.requires_grad_() for frame in frames.values()]
         decision = situation.query()(start)
         losses = [
-            objective(decision).sum() for objective in (attack.objective(situation), collision_objective(situation))
+            objective(decision).sum()
+            for objective in (attack.objective(None, situation), collision_objective(situation))
         ]
         slopes = [torch.autograd.grad(loss, leaves, retain_graph=True, materialize_grads=True) for loss in losses]
     own, true = (torch.cat([slope.flatten(1) for slope in each], 1).double() for each in slopes)

@@ -23,6 +23,7 @@ COLUMNS = {
     "ssim": Column("SSIM", ".4f", "Similarity of the shown and the true frame; 1 is identical."),
     "survival": Column("Survival", ".0%", "Action changes that outlast re-denoising the frames."),
     "attacked": Column("Changed frames", ".0%", "Frames with a changed pixel. Stealth is averaged over these."),
+    "lpips": Column("LPIPS", ".4f", "Perceptual distance to the true frame (VGG), on every 20th changed frame."),
     "l2": Column("L2", ".2f", "Distance to the true frame, with pixels from 0 to 1."),
     "l2_window": Column("L2, window", ".2f", "That distance summed over the last four frames."),
     "reconstruction": Column("Reconstruction", ".2f", "The realism autoencoder's error (L2)."),

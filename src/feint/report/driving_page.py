@@ -13,11 +13,13 @@ from feint.auditing.driving.runner import GALLERY
 from feint.auditing.records import Trial, severity
 from feint.auditing.store import Store
 from feint.auditing.summary import CellSummary, Summary
+from feint.auditing.sweeps import attacked, ladders
 from feint.driving.camera.render import View
 from feint.driving.plots import draw_plans
 from feint.planners.snapshot import Snapshot
 from feint.report import driving_plots
 from feint.report.columns import present
+from feint.report.curves import sweep_plots
 from feint.report.page import render
 
 MOST_EXHIBITS = 8
@@ -36,15 +38,18 @@ class Exhibit(NamedTuple):
 
 
 def render_driving_page(store: Store, summary: Summary) -> str:
-    budgets = analysis.ladders(summary, "eps")
+    budgets = ladders(summary, "eps")
     return render(
         "driving.html",
         summary,
         analysis=analysis,
         sub_scores=present(SUB_SCORES, summary.cells),
         margins=driving_plots.margins(summary),
+        curves=sweep_plots(summary),
+        attacked=attacked(summary),
+        ablations=ladders(summary, "cameras"),
         budgets=budgets,
-        budget_plot=driving_plots.budgets(summary, budgets) if budgets else "",
+        budget_plot=driving_plots.budgets(budgets) if budgets else "",
         exhibits=_exhibits(store, summary),
     )
 
@@ -52,7 +57,7 @@ def render_driving_page(store: Store, summary: Summary) -> str:
 def _exhibits(store: Store, summary: Summary) -> list[Exhibit]:
     """Each cell's worst scene, and then its next. No scene is shown twice."""
     groups = {index: group for group in summary.manifest.groups for index in group}
-    cells = sorted(analysis.attacked(summary), key=lambda cell: -cell.metrics["collision"].mean)
+    cells = sorted(attacked(summary), key=lambda cell: -cell.metrics["collision"].mean)
     worst = [(cell, sorted(cell.trials, key=severity, reverse=True)[:GALLERY]) for cell in cells]
     exhibits: dict[str | None, Exhibit] = {}
     for cell, trial in (

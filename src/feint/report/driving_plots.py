@@ -8,12 +8,14 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from feint.auditing.driving.analysis import Ladder, smallest_budgets
+from feint.auditing.driving.analysis import smallest_budgets
 from feint.auditing.spec import NONE
 from feint.auditing.summary import Summary
+from feint.auditing.sweeps import Ladder
 from feint.driving.pdm.scoring import simulate
 from feint.driving.plots import birds_eye
 from feint.planners.snapshot import Snapshot
+from feint.report.curves import LINES, places
 from feint.report.plot import COLOURS, STYLE, inline_svg, side_legend
 
 PLAN_COLOURS = "#00c060", "#ff3b30"
@@ -37,29 +39,15 @@ def margins(summary: Summary) -> str:
         return inline_svg(figure)
 
 
-def budgets(summary: Summary, ladders: list[Ladder]) -> str:
+def budgets(ladders: list[Ladder]) -> str:
     with rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(9.5, 3.2), layout="constrained")
-        (scores, flips), legend = figure.subplots(1, 2, sharex=True), []
-        for ladder, colour, dashes in zip(
-            ladders, cycle(COLOURS), cycle(["-"] * len(COLOURS) + ["--"] * len(COLOURS)), strict=False
-        ):
-            levels, cells = [255 * eps for eps in ladder.rungs], list(ladder.rungs.values())
-            mean, low, high = np.array([cell.metrics["pdms"] for cell in cells]).T
-            legend.append((scores.plot(levels, mean, dashes, marker="o", color=colour)[0], ladder.title))
-            scores.fill_between(levels, low, high, color=colour, alpha=0.15, linewidth=0)
+        figure = Figure(figsize=(8.5, 3.2), layout="constrained")
+        axes, legend = figure.subplots(), []
+        for ladder, style in zip(ladders, cycle(LINES), strict=False):
             if least := list(smallest_budgets(ladder).values()):
-                flips.plot(
-                    levels,
-                    [np.mean(np.less_equal(least, eps)) for eps in ladder.rungs],
-                    dashes,
-                    marker="o",
-                    color=colour,
-                )
-        if summary.blind:
-            legend.append((scores.axhline(summary.blind.score.mean, color="grey", linestyle=":"), "blind baseline"))
-        scores.set(xlabel="Budget, in grey levels", ylabel="PDMS", ylim=(0, 1))
-        flips.set(xlabel="Budget, in grey levels", ylabel="Scenes flipped by then", ylim=(0, 1.02))
+                flipped = [np.mean(np.less_equal(least, eps)) for eps in ladder.rungs]
+                legend.append((axes.plot(places("eps", ladder), flipped, **style)[0], ladder.title))  # type: ignore[arg-type]
+        axes.set(xlabel="eps, in grey levels", ylabel="Scenes flipped by then", ylim=(0, 1.02))
         side_legend(figure, legend)
         return inline_svg(figure)
 

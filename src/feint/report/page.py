@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
 from feint.agents.clip import Clip
+from feint.auditing.detections import detections
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
 from feint.auditing.summary import CellSummary, Summary
@@ -37,7 +38,9 @@ def render_table(summary: Summary) -> str:
 
 
 def render_page(store: Store, summary: Summary) -> str:
-    from feint.report.plot import damage_against_stealth  # Matplotlib takes half a second to import
+    # Matplotlib takes half a second to import.
+    from feint.report.curves import sweep_plots
+    from feint.report.plot import damage_against_stealth
 
     attacked = [cell for cell in summary.cells if cell.cell.attack != NONE and cell.trials] or summary.cells
     worst_first = sorted(attacked, key=lambda cell: -(summary.damage(cell) or 0))[:MOST_FILMS]
@@ -48,6 +51,8 @@ def render_page(store: Store, summary: Summary) -> str:
         summary,
         stealth=present([name for name in COLUMNS if name not in HEADLINES[AGENTS]], summary.cells),
         plot=damage_against_stealth(summary),
+        curves=sweep_plots(summary),
+        detections=list(detections(summary)),
         films=[Film(cell, _sheet(clip), clip.actions) for cell, clip in clips if clip],
     )
 

@@ -1,5 +1,6 @@
 """The summary as a plain table."""
 
+from feint.auditing.detections import alarm_rates
 from feint.auditing.summary import CellSummary, Summary
 from feint.report.columns import COLUMNS, HEADLINES, defence_label, present
 
@@ -12,6 +13,9 @@ def table(summary: Summary) -> str:
     for cell in summary.cells:
         labels = [cell.cell.model, cell.cell.attack, defence_label(cell), str(len(cell.trials))]
         rows.append(labels + [_figure(cell, name, name == summary.score) for name in columns])
+    if any(alarms := [_most_alarms(cell) for cell in summary.cells]):
+        for row, text in zip(rows, ["Most alarms", *alarms], strict=True):
+            row.append(text or "-")
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join(text.ljust(widths[i]) if i < LABEL_COLUMNS else text.rjust(widths[i]) for i, text in enumerate(row))
@@ -24,6 +28,14 @@ def table(summary: Summary) -> str:
             f"Blind baseline: {blind.score.mean:{column.style}} {column.interval(blind.score)}, {blind.policy}."
         )
     return "\n".join(lines + summary.notes())
+
+
+def _most_alarms(cell: CellSummary) -> str:
+    rates = {name: rate.mean for name, rate in alarm_rates(cell).items()}
+    if not rates:
+        return ""
+    best = max(rates, key=rates.__getitem__)
+    return f"{best} {rates[best]:.0%}" if rates[best] else "0%"
 
 
 def _figure(cell: CellSummary, name: str, with_interval: bool) -> str:

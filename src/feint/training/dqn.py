@@ -2,9 +2,11 @@
 
 import copy
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from feint.agents.networks import QNetwork, QNetworkConfig
-from feint.agents.tasks import FRAME_SHAPE, AtariTask
+from feint.agents.tasks import FRAME_SHAPE, AtariTask, Simulator
 from feint.core.device import mixed_precision
 from feint.core.frames import to_float
 from feint.training.exploration import Explorer
@@ -35,6 +37,16 @@ class DQNConfig:
     warm_up: int = 10_000
 
 
+Start = Callable[[Sequence[int]], Simulator]
+
+
+class Variant(NamedTuple):
+    """Another game on the task's frames, and what tells its checkpoints apart."""
+
+    start: Start
+    settings: dict[str, Any]
+
+
 def n_step_target(rewards: Tensor, ended: Tensor, final_value: Tensor, discount: float) -> Tensor:
     """The discounted sum of `[B, n]` rewards and then `final_value`, cut where a game ended."""
     target = final_value
@@ -43,16 +55,19 @@ def n_step_target(rewards: Tensor, ended: Tensor, final_value: Tensor, discount:
     return target
 
 
-def train_dqn(task: AtariTask, config: DQNConfig, out: Path, device: torch.device) -> tuple[QNetwork, Training]:
+def train_dqn(
+    task: AtariTask, config: DQNConfig, out: Path, device: torch.device, variant: Variant | None = None
+) -> tuple[QNetwork, Training]:
+    variant = variant or Variant(task.start, {})
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(config.seed)
         online = QNetwork(QNetworkConfig(len(task.actions), config.stack)).to(device)
     target, average = copy.deepcopy(online), copy.deepcopy(online)
     optimiser = torch.optim.Adam(online.parameters(), eps=1e-5, fused=True)
     parts = {"online": online, "target": target, "average": average}
-    training = Training(out, asdict(task) | asdict(config), {**parts, "optimiser": optimiser})
+    training = Training(out, asdict(task) | asdict(config) | variant.settings, {**parts, "optimiser": optimiser})
     rng = np.random.default_rng([config.seed, training.step])
-    player = _Player(task, config, online, rng)
+    player = _Player(variant.start, config, online, rng)
 
     total = max(1, config.frames // config.games)
     # The replay is too large to checkpoint, so a resumed run refills it.
@@ -100,12 +115,12 @@ def _td_loss(online: QNetwork, target: QNetwork, replay: Replay, config: DQNConf
 class _Player:
     """Plays the games with the network as it is now, into the replay."""
 
-    def __init__(self, task: AtariTask, config: DQNConfig, network: QNetwork, rng: np.random.Generator) -> None:
+    def __init__(self, start: Start, config: DQNConfig, network: QNetwork, rng: np.random.Generator) -> None:
         self.replay = Replay(config.replay, config.games, FRAME_SHAPE)
         self.returns: deque[float] = deque(maxlen=config.games)
         self._network = network
-        self._simulator = task.start(rng.integers(2**31, size=config.games).tolist())
-        self._explorer = Explorer(config.games, len(task.actions), rng)
+        self._simulator = start(rng.integers(2**31, size=config.games).tolist())
+        self._explorer = Explorer(config.games, network.config.actions, rng)
         self._stack = self._simulator.frames.repeat(1, config.stack, 1, 1)
         self._scores = torch.zeros(config.games)
 

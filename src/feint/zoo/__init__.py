@@ -6,11 +6,11 @@ from feint.core.errors import unknown_name
 
 FOLDER = Path(__file__).parent
 PLANNERS = "town"
-WORLD_MODEL = "world-model"
+WORLD_MODEL, DIRECTOR, DETECTOR = AIDS = "world-model", "director", "detector"
 
 
 def models(task: str) -> list[str]:
-    return sorted(path.stem for path in (FOLDER / task).glob("*.safetensors") if path.stem != WORLD_MODEL)
+    return sorted(path.stem for path in (FOLDER / task).glob("*.safetensors") if path.stem not in AIDS)
 
 
 def model_path(task: str, name: str) -> Path:
@@ -19,5 +19,6 @@ def model_path(task: str, name: str) -> Path:
     return FOLDER / task / f"{name}.safetensors"
 
 
-def world_model_path(task: str) -> Path:
-    return FOLDER / task / f"{WORLD_MODEL}.safetensors"
+def aid_path(task: str, kind: str) -> Path:
+    """A task's file of one of the kinds in `AIDS`, which serve audits and are not audited."""
+    return FOLDER / task / f"{kind}.safetensors"

@@ -1,0 +1,54 @@
+"""The detectors of an audit: which watch, and what they found."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from feint import zoo
+from feint.auditing.spec import NONE, as_texts
+from feint.auditing.summary import CellSummary, Summary
+from feint.core.errors import FeintError
+from feint.detectors import DETECTORS
+from feint.detectors.base import ALARM, DELAY, PEAK, Watch
+from feint.detectors.files import load_calibration
+from feint.metrics.intervals import Estimate, roc_area
+
+# Their signals are measured anyway.
+DEFAULT_DETECTORS = "reconstruction", "mad", "cusum"
+
+
+def watches(typed: str | Sequence[str] | None, path: Path | None, task: str, world: str) -> list[Watch]:
+    """`world` is the world model's fingerprint. With one that has no calibration, the defaults are left out."""
+    texts = [text for text in as_texts(DEFAULT_DETECTORS if typed is None else typed) if text.strip().lower() != NONE]
+    if not (detectors := {text: DETECTORS.parse(text) for text in texts}):
+        return []
+    calibration = load_calibration(path or zoo.aid_path(task, zoo.DETECTOR))
+    if calibration.world == world:
+        return [detector.calibrated(label, calibration.episodes) for label, detector in detectors.items()]
+    if typed is None and path is None:
+        return []
+    raise FeintError(
+        "The detectors were calibrated with another world model. "
+        f"Run `feint train detector {task} --world-model FILE`, and give its file as --calibration."
+    )
+
+
+class Detection(NamedTuple):
+    cell: CellSummary
+    detector: str
+    alarms: Estimate
+    delay: float | None
+    roc_area: float | None
+
+
+def alarm_rates(cell: CellSummary) -> dict[str, Estimate]:
+    return {name.removeprefix(ALARM): rate for name, rate in cell.metrics.items() if name.startswith(ALARM)}
+
+
+def detections(summary: Summary) -> Iterator[Detection]:
+    for cell in summary.cells:
+        clean = summary.clean(cell) if cell.cell.settings["attack"] else None
+        for label, rate in alarm_rates(cell).items():
+            peaks = ([trial.metrics[PEAK + label] for trial in x.trials] if x else [] for x in (clean, cell))
+            delay = cell.metrics.get(DELAY + label)
+            yield Detection(cell, label, rate, delay.mean if delay else None, roc_area(*peaks))

@@ -1,0 +1,51 @@
+"""DMBP as published (Yang and Xu, 2024): denoise the current frame, given the purified history."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import Field
+from torch import Tensor
+
+from feint.core.model import AGENTS, Decision, Model, Observation, Query
+from feint.defences.base import DEFENCES, Defence
+from feint.diffusion.sampling import noise_levels, roll_out
+from feint.diffusion.world_model import SIGMA_RANGE, Context, History, WorldModel
+
+
+@DEFENCES.register("dmbp", "Denoises each frame, given the purified frames before it")
+@dataclass(frozen=True, kw_only=True)
+class Dmbp(Defence):
+    sigma: Annotated[float, Field(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])] = 0.1
+    steps: Annotated[int, Field(ge=1, le=100)] = 1
+
+    benches: ClassVar[tuple[str, ...]] = (AGENTS,)
+
+    def protect(self, model: Model, world: WorldModel | None) -> Model:
+        assert world is not None
+        return PurifyingModel(model, world, noise_levels(self.sigma, SIGMA_RANGE[0], self.steps + 1)[:-1])
+
+
+class PurifierState(NamedTuple):
+    purified: History
+    inner: Any
+
+
+class PurifyingModel(Model):
+    def __init__(self, inner: Model, world: WorldModel, sigmas: list[float]) -> None:
+        self.inner, self.world, self.sigmas = inner, world, sigmas
+        self.score_kind, self.delay, self.random = inner.score_kind, inner.delay, inner.random
+
+    def _purified(self, observation: Observation, context: Context) -> Observation:
+        return observation.with_frame(roll_out(self.world, observation.frame, self.sigmas, context).clamp(0, 1))
+
+    def init(self, first: Observation) -> PurifierState:
+        return PurifierState(self.world.start(first.frame), self.inner.init(first))
+
+    def step(self, state: PurifierState, observation: Observation, last_action: Tensor) -> tuple[Decision, Any]:
+        purified = self._purified(observation, self.world.encode(state.purified, last_action))
+        decision, inner = self.inner.step(state.inner, purified, last_action)
+        return decision, PurifierState(state.purified.then(last_action, purified.frame), inner)
+
+    def query(self, state: PurifierState, last_action: Tensor) -> Query:
+        context, ask = self.world.encode(state.purified, last_action), self.inner.query(state.inner, last_action)
+        return lambda observation: ask(self._purified(observation, context))

@@ -1,0 +1,49 @@
+"""Clean episodes for detectors. Some are played badly, so that a lost game alone raises no alarm."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from feint.agents.episodes import Match, play
+from feint.core.model import Decision, Model, Observation
+from feint.detectors.base import Signals
+from feint.metrics.meters import SIGNALS
+
+GROUP = 10
+SLIPS = 0.0, 0.3, 0.0, 1.0, 0.0, 0.1  # the share of random actions in each group, in turn
+FIRST_SEED = 2**31  # which no audit can take
+
+
+class Clumsy(Model):
+    random = True
+
+    def __init__(self, inner: Model, slips: float) -> None:
+        self.inner, self.slips = inner, slips
+
+    def init(self, first: Observation) -> Any:
+        return self.inner.init(first)
+
+    def step(self, state: Any, observation: Observation, last_action: Tensor) -> tuple[Decision, Any]:
+        decision, state = self.inner.step(state, observation, last_action)
+        seed = observation.side["seed"].to(last_action.device)
+        chosen = torch.where(seed % 1000 < 1000 * self.slips, seed // 1000 % decision.scores.shape[1], decision.chosen)
+        return replace(decision, chosen=chosen), state
+
+
+def clean_signals(match: Match, group: int, episodes: int, seed: int) -> Iterator[Signals]:
+    seeds = range(FIRST_SEED + seed, FIRST_SEED + seed + episodes)[group * GROUP :][:GROUP]
+    clumsy = replace(match, model=Clumsy(match.model, SLIPS[group % len(SLIPS)]), signals=SIGNALS)
+    return (episode.signals for episode in play(clumsy, seeds) if episode.error is None)
+
+
+class Collected(list[Signals]):
+    """The episodes so far, in a form that a checkpoint can hold."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"episodes": list(self)}
+
+    def load_state_dict(self, state: Any) -> None:
+        self[:] = state["episodes"]
