@@ -53,4 +53,7 @@ def _typed(key: str, value: Any) -> str:
 
 
 def _row(name: str, text: str) -> str:
-    return textwrap.fill(text, 116, initial_indent=f"  {name:<{NAME_WIDTH}}", subsequent_indent=" " * (NAME_WIDTH + 2))
+    first = f"  {name:<{NAME_WIDTH}}"
+    return textwrap.fill(
+        text, 116, initial_indent=first, subsequent_indent=" " * (NAME_WIDTH + 2), break_on_hyphens=False
+    )

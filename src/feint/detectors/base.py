@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
+from pydantic import FiniteFloat
 from torch import Tensor
 
 from feint.core.registry import Registry
@@ -36,7 +37,7 @@ class Usual:
 
 @dataclass(frozen=True, kw_only=True)
 class Detector(ABC):
-    threshold: float | None = None  # by default, just over the most that a clean episode reached
+    threshold: FiniteFloat | None = None  # by default, just over the most that a clean episode reached
 
     @property
     @abstractmethod
