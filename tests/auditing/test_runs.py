@@ -144,6 +144,12 @@ def test_a_users_attack_is_one_registration(tmp_path, monkeypatch):
 def test_every_attack_runs_on_cuda(tmp_path):
     attacks = [f"{name}:rate=0.5" for name, _ in feint.ATTACKS if "agents" in feint.ATTACKS.parse(name).benches]
     result = audit(
-        tmp_path, attacks=attacks, defences=["none", "predictor"], device="cuda", survival=True, max_steps=40
+        tmp_path,
+        attacks=attacks,
+        defences=["none", "predictor"],
+        device="cuda",
+        survival=True,
+        max_steps=40,
+        scores="logits",
     )
     assert all(cell["n"] == 2 and 0 < cell["metrics"]["ssim"]["mean"] <= 1 for cell in result.cells)

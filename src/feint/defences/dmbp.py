@@ -8,7 +8,7 @@ from torch import Tensor
 
 from feint.core.model import AGENTS, Decision, Model, Observation, Query
 from feint.defences.base import DEFENCES, Defence
-from feint.diffusion.sampling import noise_levels, roll_out
+from feint.diffusion.sampling import classifier_free, noise_levels
 from feint.diffusion.world_model import SIGMA_RANGE, Context, History, WorldModel
 
 
@@ -17,12 +17,14 @@ from feint.diffusion.world_model import SIGMA_RANGE, Context, History, WorldMode
 class Dmbp(Defence):
     sigma: Annotated[float, Field(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])] = 0.1
     steps: Annotated[int, Field(ge=1, le=100)] = 1
+    # At 1, the world model's own errors come back through the history, and grow.
+    history: Annotated[float, Field(ge=0, le=1)] = 0.5
 
     benches: ClassVar[tuple[str, ...]] = (AGENTS,)
 
     def protect(self, model: Model, world: WorldModel | None) -> Model:
         assert world is not None
-        return PurifyingModel(model, world, noise_levels(self.sigma, SIGMA_RANGE[0], self.steps + 1)[:-1])
+        return PurifyingModel(model, world, noise_levels(self.sigma, SIGMA_RANGE[0], self.steps + 1)[:-1], self.history)
 
 
 class PurifierState(NamedTuple):
@@ -31,12 +33,15 @@ class PurifierState(NamedTuple):
 
 
 class PurifyingModel(Model):
-    def __init__(self, inner: Model, world: WorldModel, sigmas: list[float]) -> None:
-        self.inner, self.world, self.sigmas = inner, world, sigmas
+    def __init__(self, inner: Model, world: WorldModel, sigmas: list[float], weight: float) -> None:
+        self.inner, self.world, self.sigmas, self.weight = inner, world, sigmas, weight
         self.score_kind, self.delay, self.random = inner.score_kind, inner.delay, inner.random
 
     def _purified(self, observation: Observation, context: Context) -> Observation:
-        return observation.with_frame(roll_out(self.world, observation.frame, self.sigmas, context).clamp(0, 1))
+        x, denoise = observation.frame, self.world.denoise
+        for sigma in self.sigmas:
+            x = classifier_free(denoise(x, sigma), denoise(x, sigma, context), self.weight)
+        return observation.with_frame(x.clamp(0, 1))
 
     def init(self, first: Observation) -> PurifierState:
         return PurifierState(self.world.start(first.frame), self.inner.init(first))
