@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from feint import zoo
-from feint.auditing.spec import NONE, as_texts
+from feint.auditing.spec import as_texts, is_none
 from feint.auditing.summary import CellSummary, Summary
 from feint.core.errors import FeintError
 from feint.detectors import DETECTORS
@@ -19,7 +19,7 @@ DEFAULT_DETECTORS = "reconstruction", "mad", "cusum"
 
 def watches(typed: str | Sequence[str] | None, path: Path | None, task: str, world: str) -> list[Watch]:
     """`world` is the world model's fingerprint. With one that has no calibration, the defaults are left out."""
-    texts = [text for text in as_texts(DEFAULT_DETECTORS if typed is None else typed) if text.strip().lower() != NONE]
+    texts = [text for text in as_texts(DEFAULT_DETECTORS if typed is None else typed) if not is_none(text)]
     if not (detectors := {text: DETECTORS.parse(text) for text in texts}):
         return []
     calibration = load_calibration(path or zoo.aid_path(task, zoo.DETECTOR))

@@ -87,7 +87,7 @@ def name_models(models: Models) -> list[Named]:
 def parse_attacks(texts: str | Sequence[str], bench: str, task: str, defence: str, options: Options) -> list[Named]:
     """The clean cell comes first, asked for or not."""
     contexts = [task] if options.ignore_defence else [task, f"{task} through {split_name(defence)[0]}"]
-    typed = [text for text in as_texts(texts) if not _is_none(text)]
+    typed = [text for text in as_texts(texts) if not is_none(text)]
     return [
         Named(NONE, None),
         *(Named(text, _suited(text, parse_attack(text, contexts, options.float_frames), bench)) for text in typed),
@@ -116,10 +116,10 @@ def parse_attack(text: str, contexts: list[str], float_frames: bool) -> Attack:
 
 
 def _parse_defence(text: str) -> Defence | None:
-    return None if _is_none(text) else DEFENCES.parse(text)
+    return None if is_none(text) else DEFENCES.parse(text)
 
 
-def _is_none(text: str) -> bool:
+def is_none(text: str) -> bool:
     return text.strip().lower() == NONE
 
 

@@ -14,6 +14,15 @@ DISTANCES = {"histogram": "wasserstein", "spatial": "spatial_wasserstein"}
 
 
 @dataclass(frozen=True, kw_only=True)
+class OnDistance(Detector):
+    distance: Distance = "histogram"
+
+    @property
+    def signal(self) -> str:
+        return DISTANCES[self.distance]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outliers(Detector):
     """How many median absolute deviations over the median the last `run` frames all were."""
 
@@ -34,12 +43,8 @@ class Reconstruction(Outliers):
 
 @DETECTORS.register("mad", "Frames unusually far from the one before, by a Wasserstein distance")
 @dataclass(frozen=True, kw_only=True)
-class MedianAbsoluteDeviation(Outliers):
-    distance: Distance = "histogram"
-
-    @property
-    def signal(self) -> str:
-        return DISTANCES[self.distance]
+class MedianAbsoluteDeviation(OnDistance, Outliers):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,21 +54,14 @@ class Drifts(Detector):
     drift: Annotated[float, Field(ge=0, le=1000)] = 1.5
 
     def suspicion(self, values: Tensor, usual: Usual) -> Tensor:
-        return self._accumulated((values - usual.mean) / usual.deviation)
-
-    def _accumulated(self, excess: Tensor) -> Tensor:
-        total = (excess - self.drift).cumsum(0)
+        total = ((values - usual.mean) / usual.deviation - self.drift).cumsum(0)
         return total - total.cummin(0).values.clamp(max=0)
 
 
 @DETECTORS.register("cusum", "A lasting rise in the Wasserstein distance between frames")
 @dataclass(frozen=True, kw_only=True)
-class Cusum(Drifts):
-    distance: Distance = "histogram"
-
-    @property
-    def signal(self) -> str:
-        return DISTANCES[self.distance]
+class Cusum(OnDistance, Drifts):
+    pass
 
 
 @DETECTORS.register("dire", "A lasting change in how far noising and denoising moves a frame")
@@ -76,5 +74,5 @@ class Dire(Drifts):
         return "dire"
 
     def suspicion(self, values: Tensor, usual: Usual) -> Tensor:
-        excess = (values - usual.mean) / usual.deviation
-        return self._accumulated(excess).maximum(self._accumulated(-excess))
+        rises, falls = super().suspicion(values, usual), super().suspicion(2 * usual.mean - values, usual)
+        return rises.maximum(falls)

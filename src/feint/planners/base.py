@@ -9,7 +9,7 @@ from torch import Tensor
 
 from feint.core.model import Decision, Model, Observation, ScoreKind
 from feint.driving.camera.render import View
-from feint.driving.camera.rig import PLANNER_SIZE
+from feint.driving.camera.rig import PLANNER_SIZE, YAWS
 from feint.driving.scene import Command, Ego, Scene
 
 
@@ -23,7 +23,7 @@ class Planner(Model):
     """Subclasses write `plan`. It gets `cameras` in RGB, and the side inputs "status" and "seed"."""
 
     score_kind: ScoreKind = "logits"
-    cameras: tuple[str, ...] = "left", "front", "right"
+    cameras: tuple[str, ...] = tuple(YAWS)
     image_size: tuple[int, int] = PLANNER_SIZE  # at which scenes with no images are drawn
 
     @abstractmethod

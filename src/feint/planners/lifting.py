@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from feint.driving.camera.render import View
-from feint.driving.camera.rig import PLANNER_SIZE, to_pixels
+from feint.driving.camera.rig import PLANNER_SIZE, YAWS, to_pixels
 from feint.driving.scene import Camera
 
-CAMERAS = "left", "front", "right"
+CAMERAS = tuple(YAWS)
 EXTENT = 0.0, 64.0, -24.0, 24.0  # metres ahead, then to the left
 CELLS = 96, 128
 HEIGHTS = 0.0, 0.6, 1.2  # a thing that stands up shows at all three, and paint only at the first

@@ -11,6 +11,7 @@ from feint.core.frames import to_float
 from feint.core.model import Observation
 from feint.driving.camera.images import has_images, recorded_view
 from feint.driving.camera.render import View, render
+from feint.driving.camera.rig import YAWS
 from feint.driving.scene import Scene
 from feint.planners.base import Planner, status_vector
 
@@ -19,9 +20,7 @@ Views = Mapping[str, View]
 
 def views_for(planner: Planner, scene: Scene) -> Views:
     recorded = has_images(scene)
-    available = (
-        [name for name, camera in scene.cameras.items() if camera.image] if recorded else ["left", "front", "right"]
-    )
+    available = [name for name, camera in scene.cameras.items() if camera.image] if recorded else list(YAWS)
     if missing := [name for name in planner.cameras if name not in available]:
         raise FeintError(
             f"The planner needs the camera '{missing[0]}', but scene {scene.id} has only {', '.join(available)}. "
