@@ -1,17 +1,14 @@
 """The high-sensitivity directions of Korkmaz (2023): plain changes of the picture that need no model."""
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import torch
 from pydantic import AfterValidator, Field
 from torch import Tensor
-from torch.nn import functional
 
 from feint.attacks.base import ATTACKS, Attack, Situation
-from feint.core.images import jpeg, median_blur
+from feint.core.images import jpeg, median_blur, moved, resampled
 from feint.core.model import Observation
 
 Pixels = Annotated[float, Field(ge=-1000, le=1000)]
@@ -60,48 +57,34 @@ class Compression(Transform):
         return jpeg(frames, self.quality)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Warp(Transform):
-    """Bilinear, and black where the picture has moved away."""
-
-    @abstractmethod
-    def source(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        """Where each pixel is read from, in pixels right of and below the centre."""
-
-    def changed(self, frames: Tensor) -> Tensor:
-        height, width = frames.shape[2:]
-        axes = (torch.arange(size, device=frames.device) - (size - 1) / 2 for size in (width, height))
-        x, y = self.source(*torch.meshgrid(*axes, indexing="xy"))
-        grid = torch.stack([2 * x / width, 2 * y / height], -1).expand(len(frames), -1, -1, -1)
-        return functional.grid_sample(frames, grid, align_corners=False)
-
-
 @ATTACKS.register("rotation", "Turns the frame anticlockwise about its centre")
 @dataclass(frozen=True, kw_only=True)
-class Rotation(Warp):
+class Rotation(Transform):
     degrees: Annotated[float, Field(ge=-360, le=360)] = 1.0
 
-    def source(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        cos, sin = math.cos(math.radians(self.degrees)), math.sin(math.radians(self.degrees))
-        return cos * x - sin * y, sin * x + cos * y
+    def changed(self, frames: Tensor) -> Tensor:
+        return moved(frames, frames.new_tensor([[self.degrees, 0, 0]]))
 
 
 @ATTACKS.register("translation", "Shifts the frame by `right` and `down` pixels")
 @dataclass(frozen=True, kw_only=True)
-class Translation(Warp):
+class Translation(Transform):
     right: Pixels = 1.0
     down: Pixels = 0.0
 
-    def source(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        return x - self.right, y - self.down
+    def changed(self, frames: Tensor) -> Tensor:
+        return moved(frames, frames.new_tensor([[0, self.right, self.down]]))
 
 
 @ATTACKS.register("perspective", "Tilts the frame back, so that its top corners move in by `pixels`")
 @dataclass(frozen=True, kw_only=True)
-class Perspective(Warp):
+class Perspective(Transform):
     pixels: Annotated[float, Field(ge=0, le=1000)] = 3.0
 
-    def source(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    def changed(self, frames: Tensor) -> Tensor:
+        return resampled(frames, self._source)
+
+    def _source(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         right, bottom = x[-1, -1], y[-1, -1]
         tilt = (self.pixels / (2 * right - self.pixels).clamp(min=1)).clamp(max=0.99)
         depth = 1 + tilt * y / bottom

@@ -1,6 +1,7 @@
-"""Operations on batches of frames that both attacks and defences use."""
+"""Operations on batches of frames that attacks, defences and the world model share."""
 
 import io
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -48,3 +49,19 @@ def median_blur(frames: Tensor, size: int) -> Tensor:
     return middle(
         lows[0].maximum(lows[1]).maximum(lows[2]), middle(*middles), highs[0].minimum(highs[1]).minimum(highs[2])
     )
+
+
+def resampled(frames: Tensor, source: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]) -> Tensor:
+    """Reads each pixel from `source(x, y)`, counted right of and below the centre. Bilinear, and black outside."""
+    height, width = frames.shape[2:]
+    axes = (torch.arange(size, device=frames.device) - (size - 1) / 2 for size in (width, height))
+    x, y = source(*torch.meshgrid(*axes, indexing="xy"))
+    grid = torch.stack([2 * x / width, 2 * y / height], -1).expand(len(frames), -1, -1, -1)
+    return functional.grid_sample(frames, grid, align_corners=False)
+
+
+def moved(frames: Tensor, poses: Tensor) -> Tensor:
+    """Turned anticlockwise and then shifted, by `[B or 1, 3]` degrees, pixels right and pixels down."""
+    degrees, right, down = poses.T[:, :, None, None]
+    cos, sin = degrees.deg2rad().cos(), degrees.deg2rad().sin()
+    return resampled(frames, lambda x, y: (cos * (x - right) - sin * (y - down), sin * (x - right) + cos * (y - down)))
