@@ -1,6 +1,6 @@
 """SHIFT by the sampler that measures best. docs/attacks.md lists where it departs from the paper."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from feint.attacks.base import ATTACKS, Situation
 from feint.attacks.objectives import log_regret
 from feint.attacks.shift import Amount, Count, Memory, Share, Shift, Sigma, Steps, unit
 from feint.core.frames import l2_norm, per_frame, to_float, to_uint8
+from feint.core.model import Observation
 from feint.diffusion.sampling import classifier_free, euler_step, noise_levels
 from feint.diffusion.world_model import Context
 from feint.metrics.stealth import ssim, ssim_tolerance
@@ -33,6 +34,11 @@ class DefaultShift(Shift):
     ssim: Share = 0.9952
     anchor: Share = 1.0
     restore: Amount = 3.0
+    idle_restore: Amount = 1.0
+
+    def idle(self, memory: Memory, situation: Situation) -> Observation:
+        """Unguided steps that were anchored to the truth would undo the attacks between them."""
+        return Shift.idle(replace(self, anchor=0, restore=self.idle_restore), memory, situation)
 
     def first_iterate(self, context: Context, situation: Situation) -> Tensor:
         """The prediction, drawn towards the true frame: the more so, the more of its objects have faded."""
