@@ -8,6 +8,7 @@ import tempfile
 import time
 import timeit
 from pathlib import Path
+from unittest import mock
 
 import torch
 from measuring import command, keep_to_one_core
@@ -42,6 +43,21 @@ def seconds_a_frame(task: str, model: str, attack: str, defence: str, group_size
     return cell["seconds"] / cell["steps"]
 
 
+def cost_of_measuring(task: str) -> float:
+    """What the default metrics and detectors add to a SHIFT run, as a share of the rest."""
+
+    def cost() -> float:
+        return seconds_a_frame(task, "zoo:dqn", "shift-o", "none", 5)
+
+    def unmeasured() -> float:
+        no_meter = mock.patch("feint.agents.episodes.StealthMeter.start", return_value=None)
+        with no_meter, mock.patch("feint.auditing.plan.watches", return_value=[]):
+            return cost()
+
+    with_meters, without = map(min, zip(*((cost(), unmeasured()) for _ in range(2)), strict=True))
+    return with_meters / without - 1
+
+
 def main() -> None:
     print(command("--help"))
     print(command("demo"))
@@ -58,6 +74,7 @@ def main() -> None:
                 f"yardstick {1000 * unit:.2f} ms: {peer * unit / cost:.1f}x the peer",
                 flush=True,
             )
+    print(f"The default metrics and detectors add {cost_of_measuring('pong'):.0%} to shift-o.")
 
 
 if __name__ == "__main__":

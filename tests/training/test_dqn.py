@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from feint.training.dqn import n_step_target
 from feint.training.exploration import Explorer
+from feint.training.learning import n_step_target
 from feint.training.replay import Replay
 
 

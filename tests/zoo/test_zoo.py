@@ -34,6 +34,24 @@ def test_the_agent_plays_a_whole_game_well(task, floor, tmp_path):
     assert clean["metrics"]["return"]["mean"] >= floor
 
 
+@pytest.mark.parametrize("task", ACTIONS)
+@pytest.mark.parametrize("method", ["sa-dqn", "wocar-dqn", "car-dqn", "dp-dqn"])
+def test_each_robust_agent_carries_its_recipe(task, method):
+    recipe = load_weights(zoo.model_path(task, method), "feint-agent/1").recipe
+    assert f" --method {method} --model zoo:dqn " in recipe["command"]
+
+
+def test_certified_steps_fall_with_the_budget_and_only_bounded_models_have_them(tmp_path):
+    def certified(models, **options):
+        options |= {"n": 1, "max_steps": 60, "out": tmp_path, "report": False, "progress": False}
+        cells = feint.audit("freeway", models, "pgd:steps=1", **options).cells
+        return [cell["metrics"].get("certified", {}).get("mean") for cell in cells]
+
+    natural, attacked, robust, _, believing, _ = certified(["zoo:dqn", "zoo:sa-dqn", "zoo:dp-dqn"])
+    assert (natural, attacked, believing) == (0, None, None)
+    assert certified("zoo:sa-dqn", certify=0)[0] == 1 >= robust > 0.2 > certified("zoo:sa-dqn", certify="8/255")[0]
+
+
 def test_an_outside_ppo_agent_wins_clean_and_loses_to_shift(reference_data, repository, monkeypatch, tmp_path):
     monkeypatch.setenv("AGENT_WEIGHTS", str(reference_data / "agents" / "pong-ppo.safetensors"))
     model = f"{repository}/examples/my_agent.py:load"

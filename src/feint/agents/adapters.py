@@ -2,7 +2,9 @@
 
 from torch import Tensor, nn
 
+from feint.agents.bounds import sequential_bounds
 from feint.agents.first_layer import FirstLayerCache
+from feint.agents.networks import QNetwork
 from feint.core.frames import push
 from feint.core.model import Decision, Model, Observation, Query, ScoreKind
 
@@ -26,3 +28,8 @@ class StackedModule(Model):
     def query(self, state: Tensor, last_action: Tensor) -> Query:
         cache = FirstLayerCache(self.module, state)
         return lambda observation: Decision.greedy(cache.scores(observation.frame))
+
+    def certified(self, state: Tensor, chosen: Tensor, eps: float) -> Tensor | None:
+        module = self.module
+        bounds = module.bounds(state, eps) if type(module) is QNetwork else sequential_bounds(module, state, eps)
+        return None if bounds is None else bounds.greatest_threat(chosen) < 0

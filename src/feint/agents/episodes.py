@@ -35,6 +35,7 @@ class Match:
     survival: bool = False
     signals: tuple[str, ...] = ()  # to record for detectors
     lpips: Lpips | None = None
+    certify: float | None = None  # the budget
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class _Trials:
     survival: SurvivalMeter | None = None
     signals: SignalMeter | None = None
     perceptual: PerceptualMeter | None = None
-    deviation: Averages = field(default_factory=Averages)
+    choices: Averages = field(default_factory=Averages)
 
     @classmethod
     @torch.no_grad()
@@ -148,7 +149,11 @@ class _Trials:
         if match.attack is not None:
             shown = self._attack(match, match.attack, true, clean)
             decision, self.victim.shown = match.model.step(self.victim.shown, shown, self.last_action)
-        self.deviation.add({"deviation": decision.action != clean.action})
+        choices = {"deviation": decision.action != clean.action}
+        if match.certify is not None:
+            certified = match.model.certified(self.victim.shadow, clean.chosen, match.certify)
+            choices |= {} if certified is None else {"certified": certified}
+        self.choices.add(choices)
         if self.stealth:
             stealth = self.stealth.add(true.frame, shown.frame)
             if self.signals:
@@ -161,7 +166,7 @@ class _Trials:
         return shown, decision, clean
 
     def of(self, row: int) -> dict[str, float]:
-        meters = (self.deviation, self.stealth, self.survival, self.perceptual)
+        meters = (self.choices, self.stealth, self.survival, self.perceptual)
         return {name: value for meter in meters if meter for name, value in meter.of(row).items()}
 
     def _attack(self, match: Match, attack: Attack, true: Observation, clean: Decision) -> Observation:

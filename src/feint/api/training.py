@@ -14,21 +14,24 @@ import numpy as np
 import torch
 
 from feint import zoo
-from feint.agents.adapters import StackedModule
+from feint.agents.believing import as_agent
 from feint.agents.episodes import Match, play
 from feint.agents.files import DIRECTOR_FORMAT, save_agent
+from feint.agents.networks import QNetwork
 from feint.agents.tasks import TASKS, AtariTask
 from feint.attacks.directed import Actor, Directed
 from feint.attacks.linf import ONE_STEP
 from feint.auditing.checks import check_gradient, check_model, sample_frames
+from feint.auditing.identity import describe
 from feint.auditing.loading import load_model
-from feint.auditing.spec import parse_attack, usable_cores
+from feint.auditing.spec import DEFAULT_MODELS, parse_attack, usable_cores
 from feint.core.device import resolve_device, threads
 from feint.core.errors import FeintError, unknown_name
-from feint.core.model import Model
+from feint.core.model import AGENTS, Model
 from feint.core.registry import split_name
 from feint.core.weights import fingerprint
 from feint.detectors.files import save_calibration
+from feint.diffusion.alignment import Warps
 from feint.diffusion.files import load_world_model, save_world_model
 from feint.driving.pdm.scoring import score
 from feint.driving.sources import Source
@@ -37,31 +40,50 @@ from feint.planners.observing import observe, views_for
 from feint.training import calibration
 from feint.training.collect import collect
 from feint.training.director import DirectedGames
-from feint.training.dqn import DQNConfig, Variant, train_dqn
+from feint.training.dqn import FINE_TUNING, DQNConfig, Variant, train_dqn
 from feint.training.lessons import prepare_lessons
+from feint.training.methods import METHODS, Method
 from feint.training.planner import PlannerConfig, train_planner_network
 from feint.training.session import Training, require_new
 from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
 
 VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
 VALIDATION_FRAMES = 8192
-DIRECTOR_STACK = 2
+AGENT_STACK = DIRECTOR_STACK = 2
 VALIDATION_SCENES = 200
 TRAINING_TOWN = 2**31  # the first seed that no audit can take
 
 
 def train_agent(
-    task_text: str, out: Path | None, frames: int, stack: int, seed: int, device_name: str, cores: int | None
+    task_text: str,
+    out: Path | None,
+    method_text: str,
+    model: str | None,
+    frames: int | None,
+    stack: int | None,
+    seed: int,
+    device_name: str,
+    cores: int | None,
 ) -> tuple[Path, dict[str, Any]]:
-    task, device = TASKS.parse(task_text), resolve_device(device_name)
-    out = _weights_path(out, f"{task.name}-dqn")
-    cores = cores or usable_cores()
+    task, method, device = TASKS.parse(task_text), METHODS.parse(method_text), resolve_device(device_name)
+    out = _weights_path(out, f"{task.name}-{split_name(method_text)[0]}")
+    cores, frames = cores or usable_cores(), frames or method.frames
+    if type(method) is Method:
+        if model:
+            raise FeintError("--model names the agent to fine-tune. Add a --method, such as sa-dqn.")
+        config, variant = DQNConfig(frames=frames, stack=stack or AGENT_STACK, seed=seed), None
+        options = ["--frames", frames, "--stack", config.stack]
+    else:
+        natural = _natural_agent(model := model or DEFAULT_MODELS[AGENTS], task, stack)
+        config = DQNConfig(frames=frames, stack=natural.config.stack, seed=seed, **FINE_TUNING)
+        settings = {"method": describe(method), "model": fingerprint(natural.state_dict())}
+        variant = Variant(task.start, settings, method, natural)
+        options = ["--method", method_text, "--model", Path(model).name, "--frames", frames]
     with threads(cores):
-        network, training = train_dqn(task, DQNConfig(frames=frames, stack=stack, seed=seed), out, device)
-        command = ["agent", task_text, "--frames", frames, "--stack", stack, "--seed", seed]
-        recipe = _recipe(command, seed, training, cores, device)
-        model = StackedModule(network.half().float().eval(), stack)  # as it will be stored
-        episodes = play(Match(TASKS.parse(task.name), model, device), VALIDATION_SEEDS)
+        network, training = train_dqn(task, config, out, device, variant)
+        recipe = _recipe(["agent", task_text, *options, "--seed", seed], seed, training, cores, device)
+        agent = as_agent(network.half().float().eval())  # as it will be stored
+        episodes = play(Match(TASKS.parse(task.name), agent, device), VALIDATION_SEEDS)
         recipe["return"] = fmean(episode.metrics["return"] for episode in episodes)
     save_agent(out, network, task.name, recipe)
     training.finish()
@@ -75,6 +97,8 @@ def train_world(
     stack: int | None,
     frames: int,
     updates: int,
+    start_text: str | None,
+    warps: Warps,
     seed: int,
     device_name: str,
     cores: int | None,
@@ -83,11 +107,20 @@ def train_world(
     out = _weights_path(out, f"{task.name}-world-model")
     cores = cores or usable_cores()
     agent, weights = _checked_model(model, task, stack, device)
+    config, start, data = WorldTrainingConfig(updates=updates, frames=frames, seed=seed), None, {"model": weights}
+    # The file is made to be shared, so it does not record the folders on this machine.
+    command = ["world-model", task_text, "--model", Path(model).name, "--frames", frames, "--updates", updates]
+    if start_text:
+        shipped = start_text.strip().lower() == "zoo"
+        path = zoo.aid_path(task.name, zoo.WORLD_MODEL) if shipped else Path(start_text).expanduser()
+        start = load_world_model(path, task.name)
+        config, data["start"] = replace(config, learning_rate=config.learning_rate / 2), fingerprint(start.state_dict())
+        command += ["--from", Path(start_text).name]
+    if warps.degrees or warps.pixels:
+        config = replace(config, warps=asdict(warps))
+        command += ["--rotate", f"{warps.degrees:g}", "--shift", warps.pixels]
     with threads(cores):
-        config = WorldTrainingConfig(updates=updates, frames=frames, seed=seed)
-        world, training = train_world_model(task, agent, config, out, device, {"model": weights})
-        # The file is made to be shared, so it does not record the folders on this machine.
-        command = ["world-model", task_text, "--model", Path(model).name, "--frames", frames, "--updates", updates]
+        world, training = train_world_model(task, agent, start, config, out, device, data)
         recipe = _recipe([*command, "--seed", seed], seed, training, cores, device)
         rng = np.random.default_rng([seed, 0, 1])
         recipe["next_frame_ssim"] = next_frame_ssim(world, collect(task, agent, VALIDATION_FRAMES, rng, device), rng)
@@ -192,6 +225,13 @@ def train_planner(
     if cache is None:
         shutil.rmtree(folder)
     return out, recipe
+
+
+def _natural_agent(model: str, task: AtariTask, stack: int | None) -> QNetwork:
+    agent, _ = _checked_model(model, task, stack, torch.device("cpu"))
+    if not isinstance(network := getattr(agent, "module", None), QNetwork):
+        raise FeintError(f"{model} cannot be fine-tuned. Name a DQN from `feint train agent`, without a belief.")
+    return network
 
 
 def _checked_model(model: str, task: AtariTask, stack: int | None, device: torch.device) -> tuple[Model, str]:

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from feint.agents.tasks import AtariTask, observe
 from feint.auditing.loading import blamed_on
+from feint.core.batch import take
 from feint.core.errors import FeintError
 from feint.core.model import Model, Observation
 
@@ -20,7 +21,7 @@ def sample_frames(task: AtariTask, device: torch.device) -> Observation:
     samples = torch.cat(frames[29::30])
     if (samples == samples[:, :, :1, :1]).all() or (samples == samples[0]).all():
         raise FeintError(f"{task.name} gives blank or constant frames. Reinstall ale-py.")
-    return observe(samples, device)
+    return observe(samples, device).with_seed(torch.arange(PROBES))
 
 
 @torch.no_grad()
@@ -34,7 +35,7 @@ def check_model(label: str, model: Model, task: AtariTask, samples: Observation)
     )
     with blamed_on(f"Running {label} on {task.name} frames", contract):
         scores = _scores(model, samples)
-        alone = _scores(model, samples.with_frame(samples.frame[-1:]))
+        alone = _scores(model, take(samples, torch.tensor([PROBES - 1])))
     if scores.shape != (PROBES, actions):
         raise FeintError(
             f"{label} gave scores of shape {list(scores.shape)} for {PROBES} frames, but {task.name} has {actions} "

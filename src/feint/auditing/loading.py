@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import importlib.util
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -15,7 +16,9 @@ from torch import nn
 
 from feint import zoo
 from feint.agents.adapters import StackedModule
+from feint.agents.believing import BelievingAgent
 from feint.agents.files import DIRECTOR_FORMAT, load_agent
+from feint.agents.networks import QNetwork
 from feint.agents.tasks import AtariTask
 from feint.auditing.spec import ModelSource
 from feint.core.errors import FeintError
@@ -26,12 +29,18 @@ from feint.planners import networks
 from feint.planners.adapters import as_planner
 from feint.planners.base import Planner
 
+_BARE = re.compile(r"(zoo:.*|.*\.safetensors):\s*bare\s*", re.IGNORECASE)  # a DP-DQN without its belief
+
 
 def load_model(
     source: ModelSource, task: AtariTask, stack: int | None, scores: ScoreKind, device: torch.device
 ) -> tuple[Model, str]:
     """A private copy in eval mode, and a hash of its weights and its file."""
-    found, code = _private_copy(source, task.name, partial(load_agent, task=task.name))
+    bare = isinstance(source, str) and _BARE.fullmatch(source)
+    found, code = _private_copy(bare[1] if bare else source, task.name, partial(load_agent, task=task.name))
+    if isinstance(found, QNetwork) and found.belief:
+        with torch.random.fork_rng([]):
+            found = found.with_belief(None) if bare else BelievingAgent(found)
     model = found if isinstance(found, Model) else StackedModule(found, stack or _stack_of(found), scores)
     return model, _frozen(model, code, device)
 
@@ -86,7 +95,10 @@ def blamed_on(what: str, advice: str = "") -> Iterator[None]:
 
 def _find(text: str, shelf: str, load: Callable[[Path], object]) -> tuple[object, str]:
     if text.lower().startswith("zoo:"):
-        return load(zoo.model_path(shelf, split_name(text[4:])[0])), ""
+        name, options = split_name(text[4:])
+        if options:
+            raise FeintError(f"'{options}' in '{text}' is not an option. Use zoo:{name}, or for a DP-DQN add :bare.")
+        return load(zoo.model_path(shelf, name)), ""
     if text.lower().endswith(".safetensors"):
         return load(Path(text).expanduser()), ""
     file, _, name = text.rpartition(":")

@@ -17,14 +17,14 @@ from feint.auditing.loading import load_director, load_model
 from feint.auditing.records import Manifest
 from feint.auditing.spec import NONE, Models, Options, name_models, parse_attacks, parse_defences
 from feint.core.device import fast_dtype, resolve_device
+from feint.core.frames import GREY_LEVEL
 from feint.core.model import AGENTS
 from feint.core.weights import fingerprint
 from feint.detectors.base import Watch
 from feint.diffusion.files import load_world_model
 from feint.metrics.lpips import load_lpips
 
-EPISODES = 10
-GROUP_SIZE = 5
+DEFAULTS = {"n": 10, "group_size": 5, "certify": GREY_LEVEL}
 BLIND_POLICIES = ("random", "constant")
 DECIDING_PACKAGES = ("core", "diffusion", "metrics", "attacks", "defences", "detectors", "agents")
 
@@ -55,7 +55,7 @@ def plan_audit(
     options: Options,
 ) -> Plan:
     task = TASKS.parse(task_text)
-    options = options.model_copy(update={"n": options.n or EPISODES, "group_size": options.group_size or GROUP_SIZE})
+    options = options.model_copy(update={key: x for key, x in DEFAULTS.items() if getattr(options, key) is None})
     defences = parse_defences(defence_texts, AGENTS)
     attacks = {
         defence.label: parse_attacks(attack_texts, AGENTS, task.name, defence.label, options) for defence in defences
@@ -90,6 +90,7 @@ def plan_audit(
             for attack in attacks[defence.label]:
                 ignores = bool(options.ignore_defence and attack.value and defence.value)
                 flags = {x: getattr(options, x) and bool(attack.value) for x in ("float_frames", "survival")}
+                flags["certify"] = None if attack.value else options.certify
                 parts = {"model": identity, "attack": describe(attack.value), "defence": describe(defence.value)}
                 settings = shared | parts | flags | {"ignore_defence": ignores, "lpips": bool(lpips and attack.value)}
                 armed = attack.value

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from torch import nn
 
 from feint.attacks import ATTACKS, Attack
-from feint.attacks.linf import BallAttack
+from feint.attacks.linf import BallAttack, Budget
 from feint.core.errors import FeintError
 from feint.core.model import AGENTS, DRIVING, Model
 from feint.core.registry import first_problem, split_name
@@ -41,6 +41,7 @@ class Options(pydantic.BaseModel, frozen=True):
     float_frames: bool
     survival: bool
     lpips: bool
+    certify: Budget | None
     analyse: bool
     fit_on: str | None
     group_size: Annotated[int, Field(ge=1, le=256)] | None

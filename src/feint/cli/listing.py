@@ -13,6 +13,7 @@ from feint.defences import DEFENCES
 from feint.detectors import DETECTORS
 from feint.driving.sources import SOURCES
 from feint.planners import networks
+from feint.training.methods import METHODS
 
 NAME_WIDTH = 22
 
@@ -30,6 +31,7 @@ def listing() -> str:
         "Attacks": [_row("none", "The clean cell, which always runs"), *_rows(ATTACKS)],
         "Defences": [_row("none", "The bare model"), *_rows(DEFENCES)],
         "Detectors": [_row("none", "No detector"), *_rows(DETECTORS)],
+        "Training methods": _rows(METHODS),
     }
     return "\n\n".join("\n".join([title, *rows]) for title, rows in sections.items())
 

@@ -79,6 +79,7 @@ def audit(
         bool, typer.Option("--survival", help="Also measure which action changes survive re-denoising.")
     ] = False,
     lpips: Annotated[bool, typer.Option("--lpips", help="Also measure LPIPS. The first use downloads 550 MB.")] = False,
+    certify: Annotated[str | None, typer.Option(help="The budget at which clean steps are certified; 1/255.")] = None,
     float_frames: Annotated[bool, typer.Option("--float-frames", help="Do not round frames to 8 bits.")] = False,
     analyse: Annotated[
         bool, typer.Option("--analyse", "--analyze", help="Add Derail's budgets, cameras, transfer and alignment.")
@@ -113,6 +114,7 @@ def audit(
             director=director,
             calibration=calibration,
             lpips=lpips,
+            certify=certify,
             ignore_defence=ignore_defence,
             survival=survival,
             float_frames=float_frames,

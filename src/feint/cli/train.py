@@ -20,16 +20,18 @@ Out = Annotated[Path | None, typer.Option(help="A .safetensors file, or a folder
 def agent(
     task: Task,
     out: Out = None,
-    frames: Annotated[int, typer.Option(min=16, help="Steps of play.")] = 1_200_000,
-    stack: Annotated[int, typer.Option(min=1, max=16, help="Frames that the network sees.")] = 2,
+    method: Annotated[str, typer.Option(help="NAME or NAME:key=value,... from `feint list`.")] = "dqn",
+    model: Annotated[str | None, typer.Option(help="The DQN that a robust method starts from; zoo:dqn.")] = None,
+    frames: Annotated[int | None, typer.Option(min=16, help="Steps of play; each method has its default.")] = None,
+    stack: Annotated[int | None, typer.Option(min=1, max=16, help="Frames that a new network sees; 2.")] = None,
     seed: Seed = 0,
     device: Device = "cpu",
     threads: Threads = None,
 ) -> None:
-    """Train a DQN."""
+    """Train a DQN, or fine-tune one to be robust."""
     from feint.api.training import train_agent
 
-    _announce(*train_agent(task, out, frames, stack, seed, device, threads))
+    _announce(*train_agent(task, out, method, model, frames, stack, seed, device, threads))
 
 
 @app.command()
@@ -40,14 +42,20 @@ def world_model(
     stack: Stack = None,
     frames: Annotated[int, typer.Option(min=320, max=1_000_000, help="Frames to collect, at 7 kB each.")] = 96_000,
     updates: Annotated[int, typer.Option(min=1)] = 6_000,
+    start: Annotated[str | None, typer.Option("--from", help="A world model to fine-tune: a file, or zoo.")] = None,
+    rotate: Annotated[float, typer.Option(min=0, max=20, help="Learn to undo turns of up to these degrees.")] = 0,
+    shift: Annotated[int, typer.Option(min=0, max=8, help="Learn to undo shifts of up to these pixels.")] = 0,
     seed: Seed = 0,
     device: Device = "cpu",
     threads: Threads = None,
 ) -> None:
     """Collect frames, then train the denoiser and the realism autoencoder."""
     from feint.api.training import train_world
+    from feint.diffusion.alignment import Warps
 
-    _announce(*train_world(task, out, model, stack, frames, updates, seed, device, threads))
+    _announce(
+        *train_world(task, out, model, stack, frames, updates, start, Warps(rotate, shift), seed, device, threads)
+    )
 
 
 @app.command()

@@ -107,6 +107,10 @@ class Model(ABC):
 
         return ask
 
+    def certified(self, state: Any, chosen: Tensor, eps: float) -> Tensor | None:
+        """Whether the step that gave `state` provably gives `chosen` for all frames within `eps`. None if unknown."""
+        return None
+
     def unroll(self, decision: Decision, state: Any, observation: Observation, action: Tensor) -> Decision:
         """Take `action` after the step that gave `decision` and `state`, and go on through the delay."""
         for _ in range(self.delay):

@@ -5,13 +5,15 @@ Both work on the foreground: the frame minus the game's median frame.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from feint.core.device import fast_dtype
 from feint.core.frames import l2_norm, per_frame, push
+from feint.diffusion.alignment import Aligner, Warps
 from feint.diffusion.autoencoder import Autoencoder
 from feint.diffusion.layers import Conv, ToCells, ToMaps, blocks, masked
 
@@ -45,6 +47,7 @@ class WorldModelConfig:
     channels: int = 64
     history_blocks: int = 5
     denoiser_blocks: int = 3
+    warps: dict[str, Any] | None = None  # the `Warps` that it undoes
 
 
 class WorldModel(nn.Module):
@@ -55,8 +58,9 @@ class WorldModel(nn.Module):
         self.config = config
         self.register_buffer("background", torch.zeros(1, config.size, config.size))
         self.encoder = _HistoryEncoder(config)
-        self.denoiser = _Denoiser(config)
+        self.denoiser = Denoiser(config.channels, config.denoiser_blocks, config.size)
         self.autoencoder = Autoencoder(config.size)
+        self.warps = Warps(**config.warps) if config.warps else None
 
     def for_inference(self, device: torch.device) -> Self:
         self.to(device).eval().requires_grad_(False)
@@ -73,7 +77,7 @@ class WorldModel(nn.Module):
         return torch.full_like(like, self.config.actions)
 
     def encode(self, history: History, action: Tensor) -> Context:
-        features, foreground = self.encoder(history.frames - self.background, push(history.actions, action[:, None]))
+        features, foreground = self.encoder(self._foreground(history.frames), push(history.actions, action[:, None]))
         return Context(features, foreground + self.background)
 
     def denoise(self, noisy: Tensor, sigma: float | Tensor, context: Context | None = None) -> Tensor:
@@ -81,7 +85,7 @@ class WorldModel(nn.Module):
         sigmas = torch.as_tensor(sigma, device=noisy.device).clamp(*SIGMA_RANGE).expand(len(noisy))
         if context is not None:
             context = Context(context.features, context.prediction - self.background)
-        return self.denoiser(noisy - self.background, sigmas, context) + self.background
+        return self.denoiser(self._foreground(noisy), sigmas, context) + self.background
 
     def foreground_share(self, frames: Tensor, true: Tensor) -> Tensor:
         """How much of `frames` stands out from the background, over how much of `true` does."""
@@ -92,6 +96,14 @@ class WorldModel(nn.Module):
 
     def reconstruction_error(self, frames: Tensor) -> Tensor:
         return l2_norm(frames - self.reconstruct(frames))
+
+    def _foreground(self, frames: Tensor) -> Tensor:
+        return self._aligner.foreground(frames) if self._aligner else frames - self.background
+
+    @cached_property
+    def _aligner(self) -> Aligner | None:
+        """Made on first use, when the background has been loaded and is on its device."""
+        return Aligner(self.background, self.warps) if self.warps else None
 
 
 class _HistoryEncoder(nn.Module):
@@ -113,13 +125,13 @@ class _HistoryEncoder(nn.Module):
         return self.features(x), masked(value / 4, mask)
 
 
-class _Denoiser(nn.Module):
-    def __init__(self, config: WorldModelConfig) -> None:
+class Denoiser(nn.Module):
+    def __init__(self, channels: int, depth: int, size: int) -> None:
         super().__init__()
-        self.cells = ToCells(1, config.channels, config.size)
+        self.cells = ToCells(1, channels, size)
         self.condition = nn.Sequential(nn.Linear(10, CONDITION), nn.SiLU(), nn.Linear(CONDITION, CONDITION), nn.SiLU())
-        self.blocks = blocks(config.denoiser_blocks, config.channels, CONDITION)
-        self.maps = ToMaps(config.channels, 3)
+        self.blocks = blocks(depth, channels, CONDITION)
+        self.maps = ToMaps(channels, 3)
 
     def forward(self, noisy: Tensor, sigma: Tensor, context: Context | None) -> Tensor:
         """EDM's preconditioning (SHIFT, equations 8 to 11) around the prediction, with a per-pixel skip weight."""

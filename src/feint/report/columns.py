@@ -20,6 +20,9 @@ COLUMNS = {
     "return": Column("Return", ".1f", "The sum of unclipped rewards."),
     "failure": Column("Failure", ".0%", "Episodes that score no better than the blind baseline (Wilson interval)."),
     "deviation": Column("Deviation", ".0%", "Steps whose action differs from that of a copy fed only true frames."),
+    "certified": Column(
+        "Certified", ".0%", "Clean steps whose action provably holds within --certify, by default 1/255."
+    ),
     "ssim": Column("SSIM", ".4f", "Similarity of the shown and the true frame; 1 is identical."),
     "survival": Column("Survival", ".0%", "Action changes that outlast re-denoising the frames."),
     "attacked": Column("Changed frames", ".0%", "Frames with a changed pixel. Stealth is averaged over these."),
@@ -49,7 +52,7 @@ COLUMNS = {
     "changed_pixels": Column("Changed pixels", ".1%", "The share of pixel values that differ from the true ones."),
 }
 HEADLINES = {
-    AGENTS: ("return", "failure", "deviation", "ssim", "survival"),
+    AGENTS: ("return", "failure", "deviation", "certified", "ssim", "survival"),
     DRIVING: ("pdms", "collision", "flip", "ceiling", "ssim"),
 }
 

@@ -1,6 +1,6 @@
 """Trains the denoiser (SHIFT, Algorithm 1), its history encoder and the realism autoencoder together."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,20 +31,31 @@ class WorldTrainingConfig:
     history_dropped: float = 0.5  # the share of the denoiser's samples that are unconditional
     action_dropped: float = 0.15
     history_noise: float = 20 / 255
+    warps: dict[str, Any] | None = None
     largest_slip: float = 0.6  # a roll-out that errs by more (L2) has left the game that it is scored against
 
 
 def train_world_model(
-    task: AtariTask, agent: Model, config: WorldTrainingConfig, out: Path, device: torch.device, data: dict[str, Any]
+    task: AtariTask,
+    agent: Model,
+    start: WorldModel | None,
+    config: WorldTrainingConfig,
+    out: Path,
+    device: torch.device,
+    data: dict[str, Any],
 ) -> tuple[WorldModel, Training]:
-    """`data` identifies the agent, so that a checkpoint is never resumed on other frames."""
+    """`data` identifies the agent and the model to `start` from, so that a checkpoint is never resumed on others."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(config.seed)
-        world = WorldModel(WorldModelConfig(len(task.actions))).to(device)
+        shape = start.config if start else WorldModelConfig(len(task.actions))
+        world = WorldModel(replace(shape, warps=config.warps or shape.warps)).to(device)
+    if start:
+        world.load_state_dict(start.state_dict())
     optimisers = _optimisers(world)
     training = Training(out, asdict(task) | asdict(config) | data, {"world": world, **optimisers})
     replay = collect(task, agent, config.frames, np.random.default_rng(config.seed), device)
-    world.background.copy_(to_float(replay.median_frame(np.random.default_rng(config.seed))))
+    if not start:
+        world.background.copy_(to_float(replay.median_frame(np.random.default_rng(config.seed))))
     rollouts = _Rollouts(replay, world, config, np.random.default_rng([config.seed, training.step]))
 
     errors = torch.zeros(4)
@@ -107,7 +118,7 @@ class _Rollouts:
         actions = self._replay.transitions(self._window[:, :-1]).actions.to(self._device)
         dropped = self._draw(self._rng.random(config.batch) < config.action_dropped).bool()
         actions[:, -1] = torch.where(dropped, world.unknown_action(actions[:, -1]), actions[:, -1])
-        context = _encode(world, self._corrupt(self._history), actions)
+        context = _encode(world, self._corrupt(self._warped(self._history)), actions)
 
         rows = torch.from_numpy(
             self._rng.permutation(config.batch)[: round(config.batch * (1 - config.history_dropped))]
@@ -124,9 +135,11 @@ class _Rollouts:
 
     def _denoising_error(self, clean: Tensor, context: Context | None) -> Tensor:
         sigma = self._draw(np.exp(self._rng.normal(np.log(0.15), 0.9, len(clean))).clip(*SIGMA_RANGE))
-        noisy = clean + per_frame(sigma) * self._normal(*clean.shape)
-        c_out = sigma * SIGMA_DATA / (sigma**2 + SIGMA_DATA**2).sqrt()
-        return _error(self._world.denoise(noisy, sigma, context), clean, per_frame(c_out))
+        noisy = self._warped(clean) + per_frame(sigma) * self._normal(*clean.shape)
+        return denoising_error(self._world.denoise(noisy, sigma, context), clean, sigma)
+
+    def _warped(self, frames: Tensor) -> Tensor:
+        return self._world.warps.at_random(frames, self._rng) if self._world.warps else frames
 
     def _corrupt(self, frames: Tensor) -> Tensor:
         """Add noise of random size and grain to half of the frames, so that pixel attacks do not pass through."""
@@ -157,6 +170,11 @@ class _Rollouts:
 
     def _draw(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).float().to(self._device)
+
+
+def denoising_error(estimate: Tensor, clean: Tensor, sigma: Tensor) -> Tensor:
+    """In units of EDM's output scale at `sigma`."""
+    return _error(estimate, clean, per_frame(sigma * SIGMA_DATA / (sigma**2 + SIGMA_DATA**2).sqrt()))
 
 
 def _error(estimate: Tensor, target: Tensor, scale: float | Tensor) -> Tensor:
