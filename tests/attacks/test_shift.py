@@ -67,6 +67,17 @@ def test_between_attacks_o_shows_the_truth_and_i_imagines(attacked):
     assert attacked("shift-i:rate=0.25,resync=6", steps=32)[1] == [False] * 6 + [True] * 26
 
 
+def test_between_attacks_the_anchor_has_no_pull(pong, agent, world):
+    def shown(anchor):
+        clip, attack = Clip(), ATTACKS.parse(f"shift-i:rate=0,anchor={anchor}")
+        list(play(Match(pong, agent, torch.device("cpu"), world, attack, max_steps=25), [0], clip=clip))
+        return clip.frames[-1]
+
+    (true, free), (_, anchored) = shown(0), shown(1)
+    assert (free == anchored).all()
+    assert (free != true).any()
+
+
 def test_imagined_traffic_does_not_fade_over_a_whole_game():
     world = load_world_model(zoo.aid_path("freeway", zoo.WORLD_MODEL), "freeway").for_inference(CPU)
     agent = StackedModule(load_agent(zoo.model_path("freeway", "dqn"), "freeway"), 2)

@@ -40,7 +40,10 @@ def test_another_world_model_needs_its_own_calibration(feint_cli, tmp_path):
     assert "alarm:mad" not in json.loads(feint_cli(*audit)[1])[0]["metrics"]
     status, _, err = feint_cli(*audit, "--detector", "mad")
     assert (status, "feint train detector pong" in err) == (2, True)
-    assert feint_cli("train", "detector", "pong", "--world-model", "w.safetensors", "--episodes", 1)[0] == 0
+    assert (
+        feint_cli("train", "detector", "pong", "--world-model", "w.safetensors", "--episodes", 1, "--threads", 1)[0]
+        == 0
+    )
     _, out, _ = feint_cli(*audit, "--calibration", "models/pong-detector.safetensors")
     assert "alarm:mad" in json.loads(out)[0]["metrics"]
 
