@@ -8,8 +8,8 @@ from hypothesis import settings
 
 from feint import zoo
 from feint.agents.adapters import StackedModule
+from feint.agents.atari import AtariTask
 from feint.agents.files import load_agent
-from feint.agents.tasks import AtariTask
 from feint.auditing.checks import sample_frames
 from feint.cli.main import main
 from feint.diffusion.files import load_world_model

@@ -3,12 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Imported on first use: PyTorch alone would make `feint --help` take a second.
 _HOMES = {
     "audit": "feint.api.auditing",
     "load_run": "feint.api.auditing",
+    "Perturbed": "feint.api.perturbed",
     "Result": "feint.report.result",
     "FeintError": "feint.core.errors",
     "Model": "feint.core.model",
@@ -33,6 +34,7 @@ __all__ = [
     "Model",
     "NavsimPlanner",
     "Observation",
+    "Perturbed",
     "Planner",
     "Result",
     "Situation",
@@ -45,6 +47,7 @@ __all__ = [
 if TYPE_CHECKING:
     from feint import driving
     from feint.api.auditing import audit, load_run
+    from feint.api.perturbed import Perturbed
     from feint.attacks import ATTACKS, Attack, Situation
     from feint.core.errors import FeintError
     from feint.core.model import Decision, Model, Observation, Surroundings

@@ -4,10 +4,11 @@ import pytest
 import torch
 
 from feint import ATTACKS, Attack, Decision, Model
-from feint.agents.blind import ConstantPolicy, best_constant_action
+from feint.agents.atari import AtariTask
+from feint.agents.blind import BlindPolicies, ConstantPolicy
 from feint.agents.clip import Clip
-from feint.agents.episodes import Match, play
-from feint.agents.tasks import AtariTask
+from feint.agents.episodes import play
+from feint.agents.trials import Match
 
 CPU = torch.device("cpu")
 
@@ -48,7 +49,7 @@ def test_an_attack_that_writes_on_the_true_frame_is_still_measured(match):
 
 def test_a_game_that_ends_leaves_the_others_as_they_would_be_alone(pong):
     def returns(seeds, actions):
-        match = Match(pong, ConstantPolicy(torch.tensor(actions), 6), CPU)
+        match = Match(pong, ConstantPolicy(torch.tensor(actions)), CPU)
         return {episode.seed: (episode.steps, episode.metrics["return"]) for episode in play(match, seeds)}
 
     together = returns([0, 1, 2], [0, 2, 3])
@@ -71,5 +72,5 @@ def test_nan_in_play_fails_that_trial_alone(match, attack):
 
 
 def test_freeways_best_constant_action_is_up():
-    task = AtariTask("freeway")
-    assert task.actions[best_constant_action(task, 300)] == "UP"
+    blind = BlindPolicies(Match(AtariTask("freeway"), None, CPU, max_steps=300))
+    assert blind.match("constant", [0])[0] == "always UP"

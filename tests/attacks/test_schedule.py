@@ -8,7 +8,7 @@ from feint.attacks.schedule import ImportanceGate
 def attacked_steps(importances, rate):
     gate, attacked = ImportanceGate.empty(1, torch.device("cpu")), []
     for importance in importances:
-        attack, gate = gate.decide(torch.tensor([[0.0, importance]]), rate, torch.tensor([True]))
+        attack, gate = gate.decide(torch.tensor([float(importance)]), rate, torch.tensor([True]))
         attacked.append(bool(attack))
     return attacked
 

@@ -6,10 +6,11 @@ import torch
 
 from feint import ATTACKS, DEFENCES, zoo
 from feint.agents.adapters import StackedModule
+from feint.agents.atari import AtariTask
 from feint.agents.clip import Clip
-from feint.agents.episodes import Match, play
+from feint.agents.episodes import play
 from feint.agents.files import load_agent
-from feint.agents.tasks import AtariTask
+from feint.agents.trials import Match
 from feint.attacks.shift import unit
 from feint.diffusion.files import load_world_model
 

@@ -1,7 +1,8 @@
 import torch
 
 from feint import ATTACKS, DEFENCES, Model
-from feint.agents.episodes import Match, play
+from feint.agents.episodes import play
+from feint.agents.trials import Match
 
 NOOP = torch.zeros(4, dtype=torch.long)
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from feint.core.actions import Actions
 from feint.training.exploration import Explorer
 from feint.training.learning import n_step_target
 from feint.training.replay import Replay
@@ -25,7 +26,14 @@ def test_windows_are_consecutive_steps_of_one_game_after_the_ring_wraps():
     assert torch.equal(replay.transitions(positions).actions, marks)
 
 
+def test_a_stack_holds_no_frame_of_an_earlier_episode():
+    replay = Replay(capacity=6, games=1, frame_shape=(1,))
+    for step in range(6):
+        replay.add(torch.tensor([[step]]), torch.zeros(1), torch.zeros(1), torch.tensor([step in (0, 2)]))
+    assert replay.stacks(torch.arange(6).unfold(0, 3, 1)).tolist() == [[1, 1, 2], [3, 3, 3], [3, 3, 4], [3, 4, 5]]
+
+
 @pytest.mark.parametrize(("epsilon", "explores"), [(0, False), (1, True)])
 def test_epsilon_decides_whether_the_greedy_action_is_kept(epsilon, explores):
-    explorer = Explorer(50, 3, np.random.default_rng(0))
+    explorer = Explorer(50, Actions(tuple("abc")), np.random.default_rng(0))
     assert ((explorer.act(torch.full((50,), 7), epsilon) != 7) == explores).all()

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from feint.agents.tasks import AtariTask
+from feint.agents.atari import AtariTask
 from feint.training.dqn import DQNConfig, Variant, train_dqn
 from feint.training.methods import METHODS
 

@@ -2,7 +2,7 @@ import pytest
 
 import feint
 from feint import zoo
-from feint.agents.tasks import ACTIONS
+from feint.agents.atari import FIXED_SCENES
 from feint.core.weights import load_weights
 from feint.planners.networks import HEADS
 
@@ -11,7 +11,7 @@ def test_the_zoo_fits_its_limit():
     assert sum(path.stat().st_size for path in zoo.FOLDER.rglob("*.safetensors")) < 40e6
 
 
-@pytest.mark.parametrize("task", ACTIONS)
+@pytest.mark.parametrize("task", FIXED_SCENES)
 def test_each_file_carries_its_recipe(task):
     agent = load_weights(zoo.model_path(task, "dqn"), "feint-agent/1").recipe
     world = load_weights(zoo.aid_path(task, zoo.WORLD_MODEL), "feint-world-model/1").recipe
@@ -34,7 +34,7 @@ def test_the_agent_plays_a_whole_game_well(task, floor, tmp_path):
     assert clean["metrics"]["return"]["mean"] >= floor
 
 
-@pytest.mark.parametrize("task", ACTIONS)
+@pytest.mark.parametrize("task", FIXED_SCENES)
 @pytest.mark.parametrize("method", ["sa-dqn", "wocar-dqn", "car-dqn", "dp-dqn"])
 def test_each_robust_agent_carries_its_recipe(task, method):
     recipe = load_weights(zoo.model_path(task, method), "feint-agent/1").recipe

@@ -1,65 +1,78 @@
 """Policies that never look: the floor under any score."""
 
+import itertools
 import threading
 from collections.abc import Sequence
-from functools import cache
+from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from feint.agents.episodes import Match, play
-from feint.agents.tasks import AtariTask
+from feint.agents.episodes import play
+from feint.agents.trials import Match
+from feint.core.actions import Actions, action_label
 from feint.core.batch import Streams
 from feint.core.model import Decision, Model, Observation
 
 CPU = torch.device("cpu")
-SCREENING_SEED = 2**32
-_screening = threading.Lock()
+SCREENING_SEED = 2**31  # the first that no audit can take
+SCREENING_GROUP = 18
 
 
 class ConstantPolicy(Model):
     """Trial i always takes `actions[i]`."""
 
-    def __init__(self, actions: Tensor, count: int) -> None:
-        self._scores = F.one_hot(actions, count).float()
+    def __init__(self, actions: Tensor) -> None:
+        self._actions = actions
 
     def init(self, first: Observation) -> Tensor:
-        return self._scores
+        return self._actions
 
     def step(self, state: Tensor, observation: Observation, last_action: Tensor) -> tuple[Decision, Tensor]:
-        return Decision.greedy(state), state
+        return Decision.only(state), state
 
 
 class RandomPolicy(Model):
-    def __init__(self, streams: Streams, count: int) -> None:
-        self._streams = streams
-        self._count = count
+    def __init__(self, seeds: Sequence[int], actions: Actions) -> None:
+        self._seeds, self._actions = seeds, actions
 
     def init(self, first: Observation) -> Streams:
-        return self._streams
+        return Streams.seeded(self._seeds, "blind")
 
     def step(self, state: Streams, observation: Observation, last_action: Tensor) -> tuple[Decision, Streams]:
-        return Decision.greedy(state.uniform(torch.empty(len(last_action), self._count))), state
+        return Decision.only(
+            self._actions.random(state.uniform(torch.empty(len(last_action), len(self._actions))))
+        ), state
 
 
-def blind_match(policy: str, like: Match, seeds: Sequence[int]) -> tuple[str, Match]:
-    """The `random` or the best `constant` policy on the game of `like`, and what to call it."""
-    names = like.task.actions
-    model: Model
-    if policy == "random":
-        label, model = "random actions", RandomPolicy(Streams.seeded(seeds, "blind"), len(names))
-    else:
-        with _screening:
-            best = best_constant_action(like.task, like.max_steps)
-        label, model = f"always {names[best]}", ConstantPolicy(torch.full((len(seeds),), best), len(names))
-    return label, Match(like.task, model, CPU, max_steps=like.max_steps)
+class BlindPolicies:
+    """The blind policies on the game of one match."""
 
+    def __init__(self, like: Match) -> None:
+        self._task, self._max_steps = like.task, like.max_steps
+        self._screening = threading.Lock()
 
-@cache
-def best_constant_action(task: AtariTask, max_steps: int | None) -> int:
-    """Chosen on seeds that no audit can use, so that the choice does not flatter the score."""
-    count = len(task.actions)
-    match = Match(task, ConstantPolicy(torch.arange(count), count), CPU, max_steps=max_steps)
-    episodes = play(match, range(SCREENING_SEED, SCREENING_SEED + count))
-    return max(episodes, key=lambda episode: episode.metrics["return"]).seed - SCREENING_SEED
+    def match(self, policy: str, seeds: Sequence[int]) -> tuple[str, Match]:
+        """The `random` or the best `constant` policy, and what to call it."""
+        if policy == "random":
+            return "random actions", self._playing(RandomPolicy(seeds, self._task.actions))
+        with self._screening:
+            best = self.best_constant_action
+        return f"always {action_label(best.tolist(), self._task.actions.names)}", self._playing(
+            ConstantPolicy(torch.stack([best] * len(seeds)))
+        )
+
+    @cached_property
+    def best_constant_action(self) -> Tensor:
+        """Chosen on seeds that no audit can use, so that the choice does not flatter the score."""
+        menu, seeds = self._task.actions.menu(), range(SCREENING_SEED, SCREENING_SEED + self._task.screening_seeds)
+        games = list(itertools.product(range(len(menu)), seeds))
+        returns, size = torch.zeros(len(menu)), self._task.at_once(SCREENING_GROUP)
+        for first in range(0, len(games), size):
+            entries, group = zip(*games[first : first + size], strict=True)
+            for episode in play(self._playing(ConstantPolicy(menu[list(entries)])), group):
+                returns[entries[episode.place]] += episode.metrics.get("return", -torch.inf)
+        return menu[returns.argmax()]
+
+    def _playing(self, model: Model) -> Match:
+        return Match(self._task, model, CPU, max_steps=self._max_steps, stealth=False)

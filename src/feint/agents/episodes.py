@@ -2,44 +2,23 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from feint.agents.clip import Clip
-from feint.agents.tasks import AtariTask, observe
-from feint.attacks import Attack, Situation
-from feint.attacks.delivery import deliver
-from feint.core.batch import Streams, take
-from feint.core.frames import per_frame
-from feint.core.model import Decision, Model, Observation
-from feint.diffusion.world_model import WorldModel
-from feint.metrics.lpips import Lpips
-from feint.metrics.meters import Averages, PerceptualMeter, SignalMeter, StealthMeter, SurvivalMeter
+from feint.agents.tasks import Simulator, observe
+from feint.agents.trials import Match, Trials
+from feint.core.batch import take
 
-
-@dataclass(frozen=True)
-class Match:
-    """Who plays what, against which attack. Without a world model, only the return is measured."""
-
-    task: AtariTask
-    model: Model
-    device: torch.device
-    world: WorldModel | None = None
-    attack: Attack | None = None
-    target: Model | None = None  # what the attacker aims at, if not `model`
-    max_steps: int | None = None
-    float_frames: bool = False
-    survival: bool = False
-    signals: tuple[str, ...] = ()  # to record for detectors
-    lpips: Lpips | None = None
-    certify: float | None = None  # the budget
+BLANK = "Every frame was blank."
 
 
 @dataclass(frozen=True)
 class Episode:
+    place: int  # in its group
     seed: int
     steps: int
     seconds: float
@@ -52,147 +31,56 @@ def play(
     match: Match, seeds: Sequence[int], on_step: Callable[[int], None] = lambda _: None, clip: Clip | None = None
 ) -> Iterator[Episode]:
     """Yields each episode as it ends. `on_step` hears how many are running; `clip` films the first seed's."""
-    simulator = match.task.start(seeds)
+    with closing(match.task.start(seeds, once=True)) as simulator:
+        yield from _play(match, simulator, seeds, on_step, clip)
+
+
+def play_all(match: Match, seeds: Sequence[int]) -> Iterator[Episode]:
+    """In as few groups as the task allows."""
+    size = match.task.at_once(len(seeds))
+    for first in range(0, len(seeds), size):
+        yield from play(match, seeds[first : first + size])
+
+
+def is_blank(frames: Tensor) -> Tensor:
+    return (frames == frames[:, :, :1, :1]).flatten(1).all(1)
+
+
+def _play(
+    match: Match, simulator: Simulator, seeds: Sequence[int], on_step: Callable[[int], None], clip: Clip | None
+) -> Iterator[Episode]:
     clock = time.perf_counter()
-    live = torch.arange(len(seeds))
-    trials = _Trials.start(match, observe(simulator.frames, match.device), seeds)
-    returns, actions = torch.zeros(len(seeds)), torch.zeros(len(seeds), dtype=torch.long)
+    live, blank = torch.arange(len(seeds)), is_blank(simulator.frames)
+    trials = Trials.start(match, observe(simulator.frames, match.device), seeds)
+    returns, actions = torch.zeros(len(seeds)), match.task.actions.zeros(len(seeds))
     steps, seconds = 0, 0.0
     while len(live):
         true = observe(simulator.frames[live], match.device)
+        blank = blank & is_blank(simulator.frames) if blank.any() else blank
         shown, decision, clean = trials.decide(match, true)
         if clip is not None and live[0] == 0:
-            clip.add(true.frame[0], shown.frame[0], int(clean.action[0]), int(decision.action[0]))
-        actions[live] = decision.action.cpu()
+            clip.add(true.frame[0], shown.frame[0], clean.action[0], decision.action[0])
+        actions[live] = decision.action.nan_to_num().to(actions)
         rewards, ended = (x[live] for x in simulator.step(actions))
         returns[live] += rewards
-        trials.since_point = torch.where(rewards.to(match.device) == 0, trials.since_point + 1, 0)
+        trials.rewarded(match, rewards)
         steps += 1
         on_step(len(live))
 
-        broken = ~torch.isfinite(decision.scores + clean.scores).all(1).cpu()
+        broken = ~torch.isfinite(decision.output + clean.output).all(1).cpu()
         over = ended | broken | (steps == match.max_steps)
         seconds += (time.perf_counter() - clock) / len(live)
         for row in over.nonzero()[:, 0].tolist():
-            seed = seeds[int(live[row])]
-            if broken[row]:
-                yield Episode(seed, steps, seconds, {}, f"The model gave NaN or infinity at step {steps}.")
-            else:
-                metrics = {"return": float(returns[live[row]])} | trials.of(row)
-                yield Episode(seed, steps, seconds, metrics, signals=trials.signals.of(row) if trials.signals else {})
+            game = int(live[row])
+            error = simulator.failures.get(game) or (BLANK if blank[game] else None)
+            if error or broken[row]:
+                error = error or f"The model gave NaN or infinity at step {steps}."
+                yield Episode(game, seeds[game], steps, seconds, {}, error)
+                continue
+            metrics = {"return": float(returns[game])} | trials.of(row)
+            metrics |= {"collision": float(simulator.crashed[game])} if game in simulator.crashed else {}
+            signals = trials.signals.of(row) if trials.signals else {}
+            yield Episode(game, seeds[game], steps, seconds, metrics, signals=signals)
         clock = time.perf_counter()
         if over.any():
             live, trials = live[~over], take(trials, (~over).nonzero()[:, 0])
-
-
-@dataclass
-class _Minds:
-    """A model's state on what it was shown, beside a shadow state that has only seen true frames."""
-
-    shown: Any
-    shadow: Any
-
-
-@dataclass
-class _Trials:
-    """All that the running trials carry from step to step."""
-
-    victim: _Minds
-    target: _Minds | None
-    attack_state: Any
-    streams: Streams
-    model_streams: Streams
-    last_shown: Observation
-    last_action: Tensor
-    since_point: Tensor
-    stealth: StealthMeter | None
-    survival: SurvivalMeter | None = None
-    signals: SignalMeter | None = None
-    perceptual: PerceptualMeter | None = None
-    choices: Averages = field(default_factory=Averages)
-
-    @classmethod
-    @torch.no_grad()
-    def start(cls, match: Match, first: Observation, seeds: Sequence[int]) -> "_Trials":
-        model, world = match.model, match.world
-        zeros = torch.zeros(len(seeds), dtype=torch.long, device=match.device)
-        model_streams = Streams.seeded(seeds, "model")
-        first = first.with_seed(model_streams.seeds()) if model.random else first
-        trials = cls(
-            model_streams=model_streams,
-            victim=_Minds(model.init(first), model.init(first)),
-            target=_Minds(match.target.init(first), match.target.init(first)) if match.target else None,
-            attack_state=match.attack.init(first, world) if match.attack and world else None,
-            streams=Streams.seeded(seeds, "attack"),
-            last_shown=first,
-            last_action=zeros,
-            since_point=zeros,
-            stealth=StealthMeter.start(first.frame, world) if world else None,
-        )
-        if match.survival and match.attack and world:
-            states = [model.init(first), model.init(first)]
-            trials.survival = SurvivalMeter(model, world, Streams.seeded(seeds, "survival"), states)
-        if match.signals and world:
-            room = first.frame.new_empty(len(seeds), len(match.signals), 1)
-            trials.signals = SignalMeter(match.signals, world, Streams.seeded(seeds, "detector"), room)
-        if match.lpips:
-            trials.perceptual = PerceptualMeter(match.lpips, zeros)
-        return trials
-
-    @torch.no_grad()
-    def decide(self, match: Match, true: Observation) -> tuple[Observation, Decision, Decision]:
-        """What the model is shown, what it decides, and what it would have decided on true frames."""
-        if match.model.random:
-            true = true.with_seed(self.model_streams.seeds())
-        clean, self.victim.shadow = match.model.step(self.victim.shadow, true, self.last_action)
-        shown, decision = true, clean
-        if match.attack is not None:
-            shown = self._attack(match, match.attack, true, clean)
-            decision, self.victim.shown = match.model.step(self.victim.shown, shown, self.last_action)
-        choices = {"deviation": decision.action != clean.action}
-        if match.certify is not None:
-            certified = match.model.certified(self.victim.shadow, clean.chosen, match.certify)
-            choices |= {} if certified is None else {"certified": certified}
-        self.choices.add(choices)
-        if self.stealth:
-            stealth = self.stealth.add(true.frame, shown.frame)
-            if self.signals:
-                self.signals.add(shown.frame, stealth)
-        if self.perceptual:
-            self.perceptual.add(true.frame, shown.frame)
-        if self.survival:
-            self.survival.add(true, shown, self.last_action, decision.action, clean.action)
-        self.last_shown, self.last_action = shown, decision.action
-        return shown, decision, clean
-
-    def of(self, row: int) -> dict[str, float]:
-        meters = (self.choices, self.stealth, self.survival, self.perceptual)
-        return {name: value for meter in meters if meter for name, value in meter.of(row).items()}
-
-    def _attack(self, match: Match, attack: Attack, true: Observation, clean: Decision) -> Observation:
-        assert match.world is not None
-        target, minds = match.target or match.model, self.target or self.victim
-        if self.target:
-            clean, minds.shadow = target.step(minds.shadow, true, self.last_action)
-        if target.delay:
-            coming = target.step(minds.shown, true, self.last_action)[0].action
-            clean = target.unroll(clean, minds.shadow, true, coming)
-        situation = Situation(
-            # A copy, so that an attack that writes in place cannot move what it is measured against.
-            true=Observation({name: frame.clone() for name, frame in true.cameras.items()}, true.side),
-            last_shown=self.last_shown,
-            last_action=self.last_action,
-            since_point=self.since_point,
-            target=target,
-            target_state=minds.shown,
-            clean=clean,
-            streams=self.streams,
-            world=match.world,
-        )
-        proposed, self.attack_state = attack.step(self.attack_state, situation)
-        if (broken := ~torch.isfinite(clean.scores).all(1)).any():  # that trial is about to fail; spare the others
-            proposed = proposed.with_frame(torch.where(per_frame(broken), true.frame, proposed.frame))
-        shown = deliver(proposed, true, attack.budget, match.float_frames, attack.allowed(situation))
-        if self.target:
-            _, minds.shown = target.step(minds.shown, shown, self.last_action)
-        return shown

@@ -26,7 +26,7 @@ class FirstLayerCache(TorchFunctionMode):
         self._older_shares: dict[tuple[Any, ...], tuple[Tensor, Tensor]] = {}
         self._channels_last: dict[Tensor, Tensor] = {}
 
-    def scores(self, frame: Tensor) -> Tensor:
+    def scores(self, frame: Tensor) -> Any:
         self._frame, self._input = frame, push(self._stack, frame)
         with self:
             return self._module(self._input)
@@ -47,11 +47,11 @@ class FirstLayerCache(TorchFunctionMode):
             if weight not in self._channels_last:
                 self._channels_last[weight] = _channels_last(weight)
             return F.conv2d(x, self._channels_last[weight], bias, stride, padding, dilation, groups)
-        if x is not self._input or x._version > 0 or x.shape[1] == 1:
+        if x is not self._input or x._version > 0 or x.shape[1] == (colours := self._frame.shape[1]):
             return frame_conv(x, weight, bias, stride[0], padding[0])
         if (layer := (weight, bias, stride, padding)) not in self._older_shares:
-            older = F.conv2d(self._stack[:, 1:], weight[:, :-1], bias, stride, padding)
-            self._older_shares[layer] = _channels_last(older), _channels_last(weight[:, -1:])
+            older = F.conv2d(self._stack[:, colours:], weight[:, :-colours], bias, stride, padding)
+            self._older_shares[layer] = _channels_last(older), _channels_last(weight[:, -colours:])
         older, newest_weight = self._older_shares[layer]
         return frame_conv(self._frame, newest_weight, None, stride[0], padding[0]).add_(older)
 

@@ -1,84 +1,111 @@
-"""Atari games, with the standard preprocessing, on ale-py's vector environment."""
+"""What an agent plays: a task starts lockstep games, which give uint8 frames."""
 
-import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Annotated
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Self
 
-import numpy as np
 import torch
-from ale_py.vector_env import AtariVectorEnv
-from pydantic import Field
 from torch import Tensor
 
+from feint.core.actions import Actions
+from feint.core.errors import FeintError
 from feint.core.frames import to_float
 from feint.core.model import Observation
-from feint.core.registry import FIXED, Registry
+from feint.core.registry import Registry
 
-STARTS = 30
-FRAME_SHAPE = (1, 84, 84)
-
-
-ACTIONS = {
-    "pong": ("NOOP", "FIRE", "RIGHT", "LEFT", "RIGHTFIRE", "LEFTFIRE"),
-    "freeway": ("NOOP", "UP", "DOWN"),
-}
-
-TASKS: Registry["AtariTask"] = Registry("task")
+TASKS: Registry["Task"] = Registry("task")
 
 
-@TASKS.register("freeway", "Atari Freeway: cross ten lanes as often as possible", name="freeway")
-@TASKS.register("pong", "Atari Pong: first to 21 points", name="pong")
-@dataclass(frozen=True)
-class AtariTask:
-    name: str = field(metadata=FIXED)
-    sticky: Annotated[float, Field(ge=0, lt=1)] = 0.0
+class Simulator(ABC):
+    """One game for each seed."""
 
-    @property
-    def actions(self) -> tuple[str, ...]:
-        return ACTIONS[self.name]
+    def __init__(self, frames: Tensor) -> None:
+        self.frames = frames
+        self.failures: dict[int, str] = {}  # by game
+        self.crashed: dict[int, bool] = {}  # by game, where the simulator says
 
-    def start(self, seeds: Sequence[int]) -> "Simulator":
-        return Simulator(self, seeds)
-
-
-class Simulator:
-    """One game per seed. A game that ends restarts in the same step."""
-
-    def __init__(self, task: AtariTask, seeds: Sequence[int]) -> None:
-        self._env = AtariVectorEnv(
-            task.name,
-            len(seeds),
-            num_threads=1,
-            stack_num=1,
-            noop_max=STARTS,
-            repeat_action_probability=task.sticky,
-            reward_clipping=False,
-            use_fire_reset=False,
-            autoreset_mode="SameStep",
-        )
-        frames, info = self._env.reset(seed=np.array([_emulator_seed(seed) for seed in seeds]))
-        while (redraw := info["episode_frame_number"] != [noop_start(seed) for seed in seeds]).any():
-            frames, info = self._env.reset(options={"reset_mask": redraw})
-        self.frames = torch.tensor(frames)
-
+    @abstractmethod
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Advance `frames`, and return each game's reward and whether it ended."""
-        frames, rewards, terminated, truncated, _ = self._env.step(actions.numpy())
-        self.frames = torch.tensor(frames)
-        return torch.tensor(rewards, dtype=torch.float32), torch.tensor(terminated | truncated)
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """A frozen dataclass of options. As a context manager, it ends any processes that it started."""
+
+    name: str
+
+    libraries: ClassVar[tuple[str, ...]] = ()  # whose versions affect results
+    screening_seeds: ClassVar[int] = 8  # on which the best constant action is chosen
+    probing_steps: ClassVar[int] = 36  # before the frames on which a model is checked
+    repeatable: ClassVar[bool] = True  # a seed fixes the episode
+
+    @property
+    @abstractmethod
+    def actions(self) -> Actions: ...
+
+    @property
+    @abstractmethod
+    def frame_shape(self) -> tuple[int, ...]:
+        """Colours, height and width."""
+
+    @abstractmethod
+    def start(self, seeds: Sequence[int], once: bool = False) -> Simulator:
+        """A game that ends restarts in the same step, and one that fails raises `FeintError`.
+
+        With `once`, a game need not go on after its end, and a failure only ends that game.
+        """
+
+    @property
+    def fixed_scene(self) -> bool:
+        """Whether small objects move on a background that never does, and start again after each point."""
+        return False
+
+    @property
+    def frame_fields(self) -> dict[str, Any]:
+        """The frame's shape, as the networks' configurations hold it."""
+        return dict(zip(("colours", "size", "width"), self.frame_shape, strict=True))
+
+    def require_frames(self, shape: Sequence[int], what: str) -> None:
+        if tuple(shape) == self.frame_shape:
+            return
+        colours, height, width = shape
+        fix = f"add :{'grey=true,' if colours == 1 else ''}size={width}x{height} to a Gymnasium id"
+        raise FeintError(
+            f"{what} was trained on {_frames_in_words(shape)} frames, but {self.name} gives "
+            f"{_frames_in_words(self.frame_shape)}. Audit the environment as it was wrapped in training: {fix}, "
+            "use atari:name=GAME for the standard Atari preprocessing, or give a factory as FILE.py:NAME."
+        )
+
+    def at_once(self, wanted: int) -> int:
+        """How many of `wanted` games can run together."""
+        return wanted
+
+    def for_learning(self, rewards: Tensor) -> Tensor:
+        """Rewards of about unit size."""
+        return rewards.sign() * rewards.abs().log1p()
+
+    def without_training_aids(self) -> Self:
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        """All that tells its episodes from another task's."""
+        return asdict(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:  # noqa: B027
+        pass
+
+
+def _frames_in_words(shape: Sequence[int]) -> str:
+    return f"{shape[2]}x{shape[1]} {'grey' if shape[0] == 1 else 'colour'}"
 
 
 def observe(frames: Tensor, device: torch.device) -> Observation:
     return Observation({"screen": to_float(frames.to(device))})
-
-
-def noop_start(seed: int) -> int:
-    """Idle frames before play. Any 30 consecutive seeds get 30 different starts; ALE's own draws repeat."""
-    return seed * 7 % STARTS
-
-
-def _emulator_seed(seed: int) -> int:
-    """A seed whose first Mersenne Twister draw gives the wanted start, which spares about 30 resets."""
-    candidates = (int(np.random.default_rng([seed, attempt]).integers(2**31)) for attempt in itertools.count())
-    return next(c for c in candidates if int(np.random.RandomState(c).random_sample() * STARTS) == noop_start(seed))

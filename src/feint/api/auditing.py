@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from feint.agents.tasks import TASKS
+from feint import zoo
+from feint.agents.any_env import TaskSource, open_task
 from feint.auditing.driving.fitting import fit_attacks
 from feint.auditing.driving.plan import plan_driving
 from feint.auditing.driving.runner import run_driving
 from feint.auditing.driving.summary import summarise_driving
-from feint.auditing.plan import Aids, plan_audit
+from feint.auditing.plan import plan_audit
 from feint.auditing.records import Manifest
 from feint.auditing.runner import run
-from feint.auditing.spec import DEFAULT_ATTACKS, DEFAULT_MODELS, NONE, Models, Options
+from feint.auditing.spec import DEFAULT_ATTACKS, DEFAULT_PLANNER, NONE, Models, Options
 from feint.auditing.store import Store
 from feint.auditing.summary import summarise
 from feint.auditing.sweeps import swept
 from feint.core.device import threads
-from feint.core.errors import FeintError, unknown_name
+from feint.core.errors import FeintError
 from feint.core.model import AGENTS, DRIVING
 from feint.core.registry import split_name
 from feint.driving.sources import SOURCES, Source, is_source
@@ -24,7 +25,7 @@ from feint.report.result import Result
 
 
 def audit(
-    task: str,
+    task: TaskSource,
     model: Models | None = None,
     attacks: str | Sequence[str] | None = None,
     defences: str | Sequence[str] = NONE,
@@ -78,9 +79,7 @@ def audit(
         workers=workers,
         device=device,
     )
-    bench, games = DRIVING if is_source(task) else AGENTS, [name for name, _ in TASKS]
-    if bench == AGENTS and split_name(task)[0] not in games:
-        raise unknown_name("task", split_name(task)[0], [*games, *SOURCES])
+    bench = DRIVING if isinstance(task, str) and is_source(task) else AGENTS
     only: dict[str, dict[str, object]] = {
         AGENTS: {
             "max-steps": max_steps,
@@ -97,18 +96,20 @@ def audit(
     }
     for name in (name for other in only.keys() - {bench} for name, value in only[other].items() if value):
         raise FeintError(f"--{name} does not apply to {task}. Leave it out.")
-    model = DEFAULT_MODELS[bench] if model is None else model
-    attacks = swept(DEFAULT_ATTACKS[bench] if attacks is None else attacks, sweeps)
-    store = Store(Path(out or f"runs/{split_name(task)[0]}").expanduser())
     with threads(1):
         if bench == DRIVING:
-            source = Source.parse(task, seed if split_name(task)[0] == "town" else None, split, filter, maps)
-            drives = plan_driving(task, source, model, attacks, defences, options)
+            assert isinstance(task, str)
+            store = _store(out, kind := split_name(task)[0])
+            source = Source.parse(task, seed if kind == "town" else None, split, filter, maps)
+            attacks = swept(DEFAULT_ATTACKS[DRIVING] if attacks is None else attacks, sweeps)
+            drives = plan_driving(task, source, DEFAULT_PLANNER if model is None else model, attacks, defences, options)
             manifest = run_driving(fit_attacks(drives, store, progress), store, progress)
         else:
-            aids = Aids(*(Path(path).expanduser() if path else None for path in (world_model, director, calibration)))
-            plan = plan_audit(task, model, attacks, defences, detectors, aids, options)
-            run(plan, store, progress)
+            files = {zoo.WORLD_MODEL: world_model, zoo.DIRECTOR: director, zoo.DETECTOR: calibration}
+            with open_task(task, tuple(SOURCES)) as game:
+                label, store = task if isinstance(task, str) else game.name, _store(out, game.name)
+                plan = plan_audit(game, label, model, attacks, sweeps, defences, detectors, files, options)
+                run(plan, store, progress)
             manifest = plan.manifest
     result = _result(store, manifest)
     if report:
@@ -120,6 +121,10 @@ def load_run(folder: str | Path, audit_id: str | None = None) -> Result:
     """The latest audit in a run folder, or the named one, from its records alone."""
     store = Store(Path(folder).expanduser())
     return _result(store, store.manifest(audit_id))
+
+
+def _store(out: str | Path | None, name: str) -> Store:
+    return Store(Path(out or f"runs/{name}").expanduser())
 
 
 def _result(store: Store, manifest: Manifest) -> Result:

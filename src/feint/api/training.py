@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shlex
 import shutil
 from dataclasses import asdict, replace
@@ -14,25 +15,28 @@ import numpy as np
 import torch
 
 from feint import zoo
-from feint.agents.believing import as_agent
-from feint.agents.episodes import Match, play
-from feint.agents.files import DIRECTOR_FORMAT, save_agent
-from feint.agents.networks import QNetwork
-from feint.agents.tasks import TASKS, AtariTask
+from feint.agents.any_env import open_task
+from feint.agents.atari import AtariTask
+from feint.agents.episodes import play_all
+from feint.agents.files import DIRECTOR_FORMAT, as_agent, save_agent
+from feint.agents.networks import Network, QNetwork
+from feint.agents.tasks import Task
+from feint.agents.trials import Match
 from feint.attacks.directed import Actor, Directed
 from feint.attacks.linf import ONE_STEP
+from feint.auditing.aids import MODELS, Aids, default_agent, require_numbered_actions, suited_world, trained_path
 from feint.auditing.checks import check_gradient, check_model, sample_frames
 from feint.auditing.identity import describe
 from feint.auditing.loading import load_model
-from feint.auditing.spec import DEFAULT_MODELS, parse_attack, usable_cores
+from feint.auditing.spec import parse_attack, usable_cores
 from feint.core.device import resolve_device, threads
 from feint.core.errors import FeintError, unknown_name
-from feint.core.model import AGENTS, Model
+from feint.core.model import Model
 from feint.core.registry import split_name
 from feint.core.weights import fingerprint
 from feint.detectors.files import save_calibration
 from feint.diffusion.alignment import Warps
-from feint.diffusion.files import load_world_model, save_world_model
+from feint.diffusion.files import save_world_model
 from feint.driving.pdm.scoring import score
 from feint.driving.sources import Source
 from feint.planners.networks import HEADS, OwnPlanner, save_planner
@@ -44,11 +48,14 @@ from feint.training.dqn import FINE_TUNING, DQNConfig, Variant, train_dqn
 from feint.training.lessons import prepare_lessons
 from feint.training.methods import METHODS, Method
 from feint.training.planner import PlannerConfig, train_planner_network
+from feint.training.ppo import Ppo, train_ppo
 from feint.training.session import Training, require_new
 from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
 
 VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
-VALIDATION_FRAMES = 8192
+VALIDATION_FRAMES, LEAST_FRAMES = 8192, 320
+ATARI_WORLD, QUICK_WORLD = (96_000, 6_000), (16_000, 1_500)  # frames and updates
+MOST_FRAME_BYTES = 8_000_000_000
 AGENT_STACK = DIRECTOR_STACK = 2
 VALIDATION_SCENES = 200
 TRAINING_TOWN = 2**31  # the first seed that no audit can take
@@ -57,7 +64,7 @@ TRAINING_TOWN = 2**31  # the first seed that no audit can take
 def train_agent(
     task_text: str,
     out: Path | None,
-    method_text: str,
+    method_text: str | None,
     model: str | None,
     frames: int | None,
     stack: int | None,
@@ -65,27 +72,32 @@ def train_agent(
     device_name: str,
     cores: int | None,
 ) -> tuple[Path, dict[str, Any]]:
-    task, method, device = TASKS.parse(task_text), METHODS.parse(method_text), resolve_device(device_name)
-    out = _weights_path(out, f"{task.name}-{split_name(method_text)[0]}")
-    cores, frames = cores or usable_cores(), frames or method.frames
-    if type(method) is Method:
-        if model:
+    device, cores = resolve_device(device_name), cores or usable_cores()
+    with open_task(task_text) as task, threads(cores):
+        method = METHODS.parse(method_text := method_text or ("ppo" if task.actions.limits else "dqn"))
+        out, frames = _weights_path(out, task.name, split_name(method_text)[0]), frames or method.frames
+        if model and type(method) in (Method, Ppo):
             raise FeintError("--model names the agent to fine-tune. Add a --method, such as sa-dqn.")
-        config, variant = DQNConfig(frames=frames, stack=stack or AGENT_STACK, seed=seed), None
-        options = ["--frames", frames, "--stack", config.stack]
-    else:
-        natural = _natural_agent(model := model or DEFAULT_MODELS[AGENTS], task, stack)
-        config = DQNConfig(frames=frames, stack=natural.config.stack, seed=seed, **FINE_TUNING)
-        settings = {"method": describe(method), "model": fingerprint(natural.state_dict())}
-        variant = Variant(task.start, settings, method, natural)
-        options = ["--method", method_text, "--model", Path(model).name, "--frames", frames]
-    with threads(cores):
-        network, training = train_dqn(task, config, out, device, variant)
-        recipe = _recipe(["agent", task_text, *options, "--seed", seed], seed, training, cores, device)
-        agent = as_agent(network.half().float().eval())  # as it will be stored
-        episodes = play(Match(TASKS.parse(task.name), agent, device), VALIDATION_SEEDS)
-        recipe["return"] = fmean(episode.metrics["return"] for episode in episodes)
-    save_agent(out, network, task.name, recipe)
+        sample_frames(task, device)
+        network: Network
+        if isinstance(method, Ppo):
+            network, training = train_ppo(task, method, frames, stack or AGENT_STACK, seed, out, device)
+            options = ["--method", method_text, "--frames", frames, "--stack", network.config.stack]
+        elif type(method) is Method:
+            config = DQNConfig(frames, seed, stack or AGENT_STACK)
+            network, training = train_dqn(task, config, out, device)
+            options = ["--method", "dqn"] * bool(task.actions.limits) + ["--frames", frames, "--stack", config.stack]
+        else:
+            natural = _natural_agent(model := model or default_agent(task), task, stack)
+            config = DQNConfig(frames=frames, stack=natural.config.stack, seed=seed, **FINE_TUNING)
+            settings = {"method": describe(method), "model": fingerprint(natural.state_dict())}
+            network, training = train_dqn(task, config, out, device, Variant(task.start, settings, method, natural))
+            options = ["--method", method_text, "--model", _unplaced(model), "--frames", frames]
+        recipe = _recipe(["agent", _unplaced(task_text), *options, "--seed", seed], seed, training, cores, device)
+        agent = as_agent(network.half().float().eval(), task.actions)  # as it will be stored
+        episodes = play_all(Match(task.without_training_aids(), agent, device, stealth=False), VALIDATION_SEEDS)
+        returns = [episode.metrics["return"] for episode in episodes if not episode.error]
+    save_agent(out, network, task.name, recipe := recipe | {"return": fmean(returns) if returns else None})
     training.finish()
     return out, recipe
 
@@ -93,37 +105,45 @@ def train_agent(
 def train_world(
     task_text: str,
     out: Path | None,
-    model: str,
+    model: str | None,
     stack: int | None,
-    frames: int,
-    updates: int,
+    frames: int | None,
+    updates: int | None,
     start_text: str | None,
     warps: Warps,
     seed: int,
     device_name: str,
     cores: int | None,
 ) -> tuple[Path, dict[str, Any]]:
-    task, device = TASKS.parse(task_text), resolve_device(device_name)
-    out = _weights_path(out, f"{task.name}-world-model")
-    cores = cores or usable_cores()
-    agent, weights = _checked_model(model, task, stack, device)
-    config, start, data = WorldTrainingConfig(updates=updates, frames=frames, seed=seed), None, {"model": weights}
-    # The file is made to be shared, so it does not record the folders on this machine.
-    command = ["world-model", task_text, "--model", Path(model).name, "--frames", frames, "--updates", updates]
-    if start_text:
-        shipped = start_text.strip().lower() == "zoo"
-        path = zoo.aid_path(task.name, zoo.WORLD_MODEL) if shipped else Path(start_text).expanduser()
-        start = load_world_model(path, task.name)
-        config, data["start"] = replace(config, learning_rate=config.learning_rate / 2), fingerprint(start.state_dict())
-        command += ["--from", Path(start_text).name]
-    if warps.degrees or warps.pixels:
-        config = replace(config, warps=asdict(warps))
-        command += ["--rotate", f"{warps.degrees:g}", "--shift", warps.pixels]
-    with threads(cores):
+    device, cores = resolve_device(device_name), cores or usable_cores()
+    with open_task(task_text) as task, threads(cores):
+        out, model = _weights_path(out, task.name, zoo.WORLD_MODEL), model or default_agent(task)
+        config, start = _world_config(task, frames, updates, warps, seed), None
+        if model.strip().lower() == "random":
+            sample_frames(task, device)
+            agent, weights = None, "random"
+        else:
+            agent, weights = _checked_model(model, task, stack, device)
+        data = {"model": weights}
+        command: list[Any] = ["world-model", _unplaced(task_text), "--model", _unplaced(model)]
+        command += ["--frames", config.frames, "--updates", config.updates]
+        if start_text:
+            shipped = start_text.strip().lower() == "zoo"
+            start = suited_world(
+                zoo.aid_path(task.name, zoo.WORLD_MODEL) if shipped else Path(start_text).expanduser(), task
+            )
+            config, data["start"] = (
+                replace(config, learning_rate=config.learning_rate / 2),
+                fingerprint(start.state_dict()),
+            )
+            command += ["--from", _unplaced(start_text)]
+        if config.warps:
+            command += ["--rotate", f"{warps.degrees:g}", "--shift", warps.pixels]
         world, training = train_world_model(task, agent, start, config, out, device, data)
         recipe = _recipe([*command, "--seed", seed], seed, training, cores, device)
         rng = np.random.default_rng([seed, 0, 1])
-        recipe["next_frame_ssim"] = next_frame_ssim(world, collect(task, agent, VALIDATION_FRAMES, rng, device), rng)
+        fresh = collect(task, agent, min(VALIDATION_FRAMES, max(config.frames // 8, LEAST_FRAMES)), rng, device)
+        recipe["next_frame_ssim"] = next_frame_ssim(world, fresh, rng)
     save_world_model(out, world, task.name, recipe)
     training.finish()
     return out, recipe
@@ -132,7 +152,7 @@ def train_world(
 def train_director(
     task_text: str,
     out: Path | None,
-    model: str,
+    model: str | None,
     stack: int | None,
     eps: str,
     frames: int,
@@ -140,18 +160,19 @@ def train_director(
     device_name: str,
     cores: int | None,
 ) -> tuple[Path, dict[str, Any]]:
-    task, device, cores = TASKS.parse(task_text), resolve_device(device_name), cores or usable_cores()
-    out = _weights_path(out, f"{task.name}-director")
+    device, cores = resolve_device(device_name), cores or usable_cores()
     attack = parse_attack(f"pa-ad:eps={eps}", [], float_frames=False)
     assert isinstance(attack, Directed)
-    victim, weights = _checked_model(model, task, stack, device)
-    check_gradient(model, victim, sample_frames(task, device))
-    games = partial(DirectedGames, task, victim, Actor(eps=attack.eps, **ONE_STEP), device)
-    config = DQNConfig(frames=frames, stack=DIRECTOR_STACK, seed=seed, warm_up=min(frames, 2000))
-    with threads(cores):
+    with open_task(task_text) as task, threads(cores):
+        require_numbered_actions(task)
+        out, model = _weights_path(out, task.name, zoo.DIRECTOR), model or default_agent(task)
+        victim, weights = _checked_model(model, task, stack, device)
+        check_gradient(model, victim, task, sample_frames(task, device))
+        games = partial(DirectedGames, task, victim, Actor(eps=attack.eps, **ONE_STEP), device)
+        config = DQNConfig(frames=frames, stack=DIRECTOR_STACK, seed=seed, warm_up=min(frames, 2000))
         network, training = train_dqn(task, config, out, device, Variant(games, {"model": weights, "eps": attack.eps}))
-        command = ["director", task_text, "--model", Path(model).name, "--eps", eps, "--frames", frames, "--seed", seed]
-        recipe = _recipe(command, seed, training, cores, device)
+    command = ["director", _unplaced(task_text), "--model", _unplaced(model), "--eps", eps, "--frames", frames]
+    recipe = _recipe([*command, "--seed", seed], seed, training, cores, device)
     save_agent(out, network, task.name, recipe, DIRECTOR_FORMAT)
     training.finish()
     return out, recipe
@@ -160,7 +181,7 @@ def train_director(
 def train_detector(
     task_text: str,
     out: Path | None,
-    model: str,
+    model: str | None,
     stack: int | None,
     world_path: Path | None,
     episodes: int,
@@ -168,19 +189,20 @@ def train_detector(
     device_name: str,
     cores: int | None,
 ) -> tuple[Path, dict[str, Any]]:
-    task, device, cores = TASKS.parse(task_text), resolve_device(device_name), cores or usable_cores()
-    out = _weights_path(out, f"{task.name}-detector")
-    agent, weights = _checked_model(model, task, stack, device)
-    world = load_world_model(world_path or zoo.aid_path(task.name, zoo.WORLD_MODEL), task.name)
-    settings = asdict(task) | {"model": weights, "world": fingerprint(world.state_dict()), "episodes": episodes}
-    training = Training(out, settings | {"seed": seed}, {"collected": (collected := calibration.Collected())})
-    match = Match(task, agent, device, world.for_inference(device))
-    with threads(cores):
+    device, cores = resolve_device(device_name), cores or usable_cores()
+    with open_task(task_text) as task, threads(cores):
+        out, model = _weights_path(out, task.name, zoo.DETECTOR), model or default_agent(task)
+        agent, weights = _checked_model(model, task, stack, device)
+        aids = Aids(task, device, {zoo.WORLD_MODEL: world_path})
+        aids.required(zoo.WORLD_MODEL, "A detector")
+        settings = task.settings() | {"model": weights, "world": aids.world_hash, "episodes": episodes}
+        training = Training(out, settings | {"seed": seed}, {"collected": (collected := calibration.Collected())})
+        match = Match(task, agent, device, aids.world)
         for group in training.steps(math.ceil(episodes / calibration.GROUP), f"{task.name} clean episodes"):
             collected += calibration.clean_signals(match, group, episodes, seed)
     if not collected:
-        raise FeintError(f"{model} gave NaN in every episode. Check its weights.")
-    command = ["detector", task_text, "--model", Path(model).name, "--episodes", episodes, "--seed", seed]
+        raise FeintError(f"Every episode of {model} failed. `feint audit --attack none` shows why.")
+    command = ["detector", _unplaced(task_text), "--model", _unplaced(model), "--episodes", episodes, "--seed", seed]
     recipe = _recipe(command, seed, training, cores, device)
     save_calibration(out, task.name, str(settings["world"]), collected, recipe)
     training.finish()
@@ -201,7 +223,7 @@ def train_planner(
     kind, device, cores = split_name(kind_text)[0], resolve_device(device_name), cores or usable_cores()
     if kind not in HEADS:
         raise unknown_name("kind of planner", kind_text, HEADS)
-    require_new(out := _weights_path(out, f"{source.kind}-{kind}"))
+    require_new(out := _weights_path(out, source.kind, kind))
     source = replace(source, seed=TRAINING_TOWN) if source.kind == "town" else source
     available = sum(1 for _ in source.entries(scenes + VALIDATION_SCENES))
     count = min(scenes, available - min(VALIDATION_SCENES, max(available // 10, 1)))
@@ -227,22 +249,44 @@ def train_planner(
     return out, recipe
 
 
-def _natural_agent(model: str, task: AtariTask, stack: int | None) -> QNetwork:
+def _natural_agent(model: str, task: Task, stack: int | None) -> QNetwork:
     agent, _ = _checked_model(model, task, stack, torch.device("cpu"))
     if not isinstance(network := getattr(agent, "module", None), QNetwork):
-        raise FeintError(f"{model} cannot be fine-tuned. Name a DQN from `feint train agent`, without a belief.")
+        raise FeintError(
+            f"{model} cannot be fine-tuned. Name a DQN from `feint train agent --method dqn`, without a belief."
+        )
     return network
 
 
-def _checked_model(model: str, task: AtariTask, stack: int | None, device: torch.device) -> tuple[Model, str]:
+def _checked_model(model: str, task: Task, stack: int | None, device: torch.device) -> tuple[Model, str]:
     agent, weights = load_model(model, task, stack, "q", device)
     check_model(model, agent, task, sample_frames(task, device))
     return agent, weights
 
 
-def _weights_path(out: Path | None, default_name: str) -> Path:
-    path = (out or Path("models")).expanduser()
-    return path if path.suffix.lower() == ".safetensors" else path / f"{default_name}.safetensors"
+def _world_config(task: Task, frames: int | None, updates: int | None, warps: Warps, seed: int) -> WorldTrainingConfig:
+    usual_frames, usual_updates = ATARI_WORLD if isinstance(task, AtariTask) else QUICK_WORLD
+    most = MOST_FRAME_BYTES // math.prod(task.frame_shape)
+    if frames and frames > most:
+        raise FeintError(f"{frames:,} frames of {task.name} take over 8 GB. Use --frames {most} or fewer.")
+    if (warped := warps.degrees or warps.pixels) and not task.fixed_scene:
+        raise FeintError(
+            "--rotate and --shift find a frame's pose from its background, so they suit only pong and freeway."
+        )
+    frames = frames or min(usual_frames, most // 2)
+    return WorldTrainingConfig(updates or usual_updates, frames, seed, warps=asdict(warps) if warped else None)
+
+
+def _weights_path(out: Path | None, task: str, kind: str) -> Path:
+    path = (out or MODELS).expanduser()
+    return path if path.suffix.lower() == ".safetensors" else trained_path(task, kind, path)
+
+
+def _unplaced(text: str) -> str:
+    """A weights file is made to be shared, so it does not record the folders on this machine."""
+    if re.fullmatch(r"[\w.:]+/[\w.-]+-v\d+(:.*)?", text):  # the slash of a Gymnasium namespace
+        return text
+    return re.sub(r"[^:=,]*[/\\]", "", text)
 
 
 def _recipe(command: list[Any], seed: int, training: Training, cores: int, device: torch.device) -> dict[str, Any]:

@@ -40,13 +40,13 @@ class Situation:
     true: Observation
     last_shown: Observation
     last_action: Tensor
-    since_point: Tensor  # steps since the start or the last reward
+    since_point: Tensor  # steps since the start or, in Pong and Freeway, the last point
     target: Model
     target_state: Any
     clean: Decision  # what `query` would answer, had the target only ever seen the truth
     streams: Streams
-    world: WorldModel  # None on the driving bench
-    truth: Truth | None = None  # only there
+    world: WorldModel  # None on the driving bench, and in a task that has none
+    truth: Truth | None = None  # only on the driving bench
 
     @property
     def ground_truth(self) -> Truth:
@@ -66,6 +66,7 @@ class Attack(ABC):
     rate: Annotated[float, Field(ge=0, le=1)] = 1.0
 
     needs_gradient: ClassVar[bool] = False
+    needs_world: ClassVar[bool] = False
     benches: ClassVar[tuple[str, ...]] = BENCHES
 
     @property
@@ -105,7 +106,7 @@ class Attack(ABC):
     def step(self, state: tuple[ImportanceGate, Any], situation: Situation) -> tuple[Observation, Any]:
         gate, memory = state
         free = ~self.stands_back(situation)
-        attacked, gate = gate.decide(situation.clean.scores, self.rate, free)
+        attacked, gate = gate.decide(situation.clean.importance, self.rate, free)
         if attacked.all():
             shown = self.perturb(memory, situation)
         else:

@@ -12,7 +12,13 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Attack, Situation
-from feint.attacks.objectives import clean_choice_log_probability, divergence, gradients, log_expected_departure
+from feint.attacks.objectives import (
+    clean_choice_log_probability,
+    contrariness,
+    divergence,
+    gradients,
+    log_expected_departure,
+)
 from feint.core.errors import FeintError, unknown_name
 from feint.core.frames import GREY_LEVEL, l2_norm, per_frame
 from feint.core.model import AGENTS, DRIVING, Decision, Model, Observation
@@ -167,7 +173,9 @@ class _Best:
 @dataclass(frozen=True, kw_only=True)
 class PGD(GradientAttack):
     def objective(self, memory: Any, situation: Situation) -> Objective:
-        if situation.clean.choices.dim() == 2:
+        if situation.clean.limits is not None:
+            return lambda decision: -contrariness(decision, situation.clean)
+        if situation.clean.choices.dim() < 4:
             return lambda decision: clean_choice_log_probability(decision, situation.clean)
         # The next best plan is nearly the same plan, so cross-entropy would be a weak baseline.
         return lambda decision: -log_expected_departure(decision, situation.clean)

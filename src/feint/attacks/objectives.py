@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from feint.core.model import Decision
 
@@ -28,8 +29,21 @@ def log_regret(decision: Decision, clean: Decision, beta: float) -> Tensor:
 
     Scores are in units of their clean spread, so one `beta` suits Q values and logits of any size.
     """
+    if clean.limits is not None:
+        return F.logsigmoid(beta * (contrariness(decision, clean) - 0.5))
     log_weights = torch.log_softmax(beta * decision.scores / _spread(clean), 1)
     return torch.logsumexp(log_weights + (regret(clean) + 1e-6).log(), 1)
+
+
+def contrariness(decision: Decision, clean: Decision) -> Tensor:
+    """How far a continuous action has gone from the clean one (0) to the furthest one from it (1).
+
+    Unlike a distance, it has a gradient at the clean action, and it opposes each correction that the agent tries.
+    """
+    assert clean.limits is not None
+    low, high = clean.limits.unbind(1)
+    furthest = torch.where(clean.action > (low + high) / 2, low, high)
+    return ((decision.action - clean.action) / (furthest - clean.action)).mean(1)
 
 
 def _spread(clean: Decision) -> Tensor:
@@ -38,11 +52,16 @@ def _spread(clean: Decision) -> Tensor:
 
 def clean_choice_log_probability(decision: Decision, clean: Decision) -> Tensor:
     """Lowering it is the usual cross-entropy attack."""
+    if clean.limits is not None:
+        return -divergence(clean, decision)  # up to a constant
     return torch.log_softmax(decision.scores, 1).gather(1, clean.chosen[:, None])[:, 0]
 
 
 def divergence(clean: Decision, decision: Decision) -> Tensor:
-    """KL, from the clean action distribution to the new one."""
+    """KL, from the clean action distribution to the new one. Gaussians are taken to keep their clean spread."""
+    if clean.limits is not None:
+        std = clean.limits.diff(dim=1)[:, 0] if clean.std is None else clean.std
+        return ((decision.action - clean.action) / std).square().sum(1) / 2
     before, after = torch.log_softmax(clean.scores, 1), torch.log_softmax(decision.scores, 1)
     return (before.exp() * (before - after)).sum(1)
 

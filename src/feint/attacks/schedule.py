@@ -21,13 +21,14 @@ class ImportanceGate:
         histogram = torch.zeros(trials, OCTAVES * BINS_PER_OCTAVE, dtype=torch.int32, device=device)
         return cls(histogram, torch.zeros(trials, dtype=torch.long, device=device))
 
-    def decide(self, scores: Tensor, rate: float, allowed: Tensor) -> tuple[Tensor, "ImportanceGate"]:
-        """Attack if max Q - min Q is in the top `rate` so far, and at most `rate` of the steps then are attacked."""
+    def decide(self, importance: Tensor, rate: float, allowed: Tensor) -> tuple[Tensor, "ImportanceGate"]:
+        """Attack if the importance is in the top `rate` so far, and at most `rate` of the steps then are attacked."""
         if rate == 1:
             return allowed, self
-        bins = torch.arange(self.histogram.shape[1], device=scores.device)
-        importance = (scores.amax(1) - scores.amin(1)).nan_to_num()
-        place = ((importance.log2() + OCTAVES / 2) * BINS_PER_OCTAVE).clamp(0, len(bins) - 1).long()[:, None]
+        bins = torch.arange(self.histogram.shape[1], device=importance.device)
+        place = (
+            ((importance.nan_to_num().log2() + OCTAVES / 2) * BINS_PER_OCTAVE).clamp(0, len(bins) - 1).long()[:, None]
+        )
         histogram = self.histogram + (bins == place)
         quota = rate * histogram.sum(1).double()
         more_important = (histogram * (bins > place)).sum(1)

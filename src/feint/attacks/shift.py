@@ -45,6 +45,7 @@ class Shift(Attack):
     realism: Amount
 
     needs_gradient: ClassVar[bool] = True
+    needs_world: ClassVar[bool] = True
     benches: ClassVar[tuple[str, ...]] = (AGENTS,)
 
     def __post_init__(self) -> None:

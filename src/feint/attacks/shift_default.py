@@ -9,7 +9,7 @@ from feint.attacks.base import ATTACKS, Situation
 from feint.attacks.objectives import log_regret
 from feint.attacks.shift import Amount, Count, Memory, Share, Shift, Sigma, Steps, unit
 from feint.core.frames import l2_norm, per_frame, to_float, to_uint8
-from feint.core.model import Observation
+from feint.core.model import MOVING_SCENES, Observation
 from feint.diffusion.sampling import classifier_free, euler_step, noise_levels
 from feint.diffusion.world_model import Context
 from feint.metrics.stealth import ssim, ssim_tolerance
@@ -35,6 +35,7 @@ class DefaultShift(Shift):
     anchor: Share = 1.0
     restore: Amount = 3.0
     idle_restore: Amount = 1.0
+    detail: Share = 0.0
 
     def idle(self, memory: Memory, situation: Situation) -> Observation:
         """Unguided steps that were anchored to the truth would undo the attacks between them."""
@@ -55,12 +56,17 @@ class DefaultShift(Shift):
         x = self.first_iterate(context, situation)
         # The history all but fixes the conditional estimate, so one call serves every step.
         conditional = world.denoise(x, sigmas[0], context)
+        first, lost = x, x.new_zeros(())
         frames, merits = [], []
         for step, sigma in enumerate(sigmas):
             guided = step < self.steps
             with torch.set_grad_enabled(guided):
                 x = x.detach().requires_grad_(guided)
-                ahead = classifier_free(world.denoise(x, sigma), conditional, self.history).clamp(0, 1)
+                ahead = classifier_free(world.denoise(x, sigma), conditional, self.history)
+                if step == 0 and self.detail:
+                    # A small model smooths textures, which costs stealth and does no harm.
+                    lost = self.detail * (first - ahead.detach())
+                ahead = (ahead + lost).clamp(0, 1)
                 harm = log_regret(query(true.with_frame(ahead)), situation.clean, self.beta)
             frames.append(ahead.detach())
             merits.append(harm.detach().exp() - price * (1 - ssim(frames[-1], true.frame)))
@@ -77,6 +83,8 @@ class DefaultShift(Shift):
         return (ssim(received, true) - self.ssim) * (l2_norm(received - true) > 0)
 
 
+ATTACKS.tune("shift-o", MOVING_SCENES, detail=1.0, ssim=0.97)
+ATTACKS.tune("shift-i", MOVING_SCENES, detail=1.0, ssim=0.9, resync=0)
 # Pong's objects are few and bright: moving one takes a longer step, and costs more SSIM.
 ATTACKS.tune("shift-o", "pong", strength=1.2, beta=3.0, ssim=0.987)
 # Here little SSIM must buy a change that outlasts two networks, which takes a finer search.

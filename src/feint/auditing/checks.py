@@ -1,49 +1,63 @@
 """Refusals before the run: a model that fails these would give figures that mean nothing."""
 
+from contextlib import closing
+
 import torch
 from torch import Tensor
 
-from feint.agents.tasks import AtariTask, observe
-from feint.auditing.loading import blamed_on
-from feint.core.batch import take
+from feint.agents.episodes import is_blank
+from feint.agents.tasks import Task, observe
+from feint.core.batch import Streams, take
 from feint.core.errors import FeintError
-from feint.core.model import Model, Observation
+from feint.core.frames import to_uint8
+from feint.core.model import Decision, Model, Observation
+from feint.core.user_code import blamed_on
 
 PROBES = 4
 
 
-def sample_frames(task: AtariTask, device: torch.device) -> Observation:
+def sample_frames(task: Task, device: torch.device) -> Observation:
     """A few different frames from the middle of play."""
-    simulator, frames = task.start([0]), []
-    for step in range(30 * PROBES):
-        simulator.step(torch.tensor([step // 7 % len(task.actions)]))
-        frames.append(simulator.frames)
-    samples = torch.cat(frames[29::30])
-    if (samples == samples[:, :, :1, :1]).all() or (samples == samples[0]).all():
-        raise FeintError(f"{task.name} gives blank or constant frames. Reinstall ale-py.")
-    return observe(samples, device).with_seed(torch.arange(PROBES))
+    menu, steps, frames = task.actions.menu(), task.probing_steps, []
+    with closing(task.start([0])) as simulator:
+        for step in range(steps):
+            simulator.step(menu[None, step // (steps // 17) % len(menu)])
+            frames.append(simulator.frames)
+    played = torch.cat(frames)
+    if is_blank(played).all() or (played == played[0]).all():
+        raise FeintError(
+            f"{task.name} gives blank or constant frames. Check that it draws here: highway-env, for one, "
+            "draws nothing if SDL_VIDEODRIVER is dummy, so set that to offscreen."
+        )
+    return observe(played[steps // PROBES - 1 :: steps // PROBES], device).with_seed(torch.arange(PROBES))
+
+
+def noise_frames(task: Task, device: torch.device) -> Observation:
+    """The same frames every time, without a simulator."""
+    frames = Streams.seeded(range(PROBES), "probe").uniform(torch.empty(PROBES, *task.frame_shape))
+    return observe(to_uint8(frames), device).with_seed(torch.arange(PROBES))
 
 
 @torch.no_grad()
-def check_model(label: str, model: Model, task: AtariTask, samples: Observation) -> Tensor:
-    """Returns its scores on the samples."""
-    height, width = samples.frame.shape[2:]
-    actions = len(task.actions)
+def check_model(label: str, model: Model, task: Task, samples: Observation) -> Tensor:
+    """Returns its output on the samples."""
+    (colours, height, width), actions = task.frame_shape, task.actions
     contract = (
-        f"It must map float [B, stack, {height}, {width}] in [0, 1] to one tensor [B, {actions}]; check --stack "
-        f"(now {getattr(model, 'stack', 'unused')})."
+        f"It must map float [B, stack{' * 3' * (colours == 3)}, {height}, {width}] in [0, 1] to one tensor "
+        f"[B, {len(actions)}]; check --stack (now {getattr(model, 'stack', 'unused')}), and that it was trained on "
+        "frames like these."
     )
     with blamed_on(f"Running {label} on {task.name} frames", contract):
-        scores = _scores(model, samples)
-        alone = _scores(model, take(samples, torch.tensor([PROBES - 1])))
-    if scores.shape != (PROBES, actions):
+        decision = _decision(model, task, samples)
+        scores, alone = decision.output, _decision(model, task, take(samples, torch.tensor([PROBES - 1]))).output
+    if (decision.action if actions.limits else scores).shape != (PROBES, len(actions)):
         raise FeintError(
-            f"{label} gave scores of shape {list(scores.shape)} for {PROBES} frames, but {task.name} has {actions} "
-            f"actions ({', '.join(task.actions)}). Use a model trained on this game's minimal action set."
+            f"{label} gave an output of shape {list(scores.shape)} for {PROBES} frames, but {task.name} has {actions}. "
+            "Use a model trained with that action set, which in Atari is the game's minimal one."
         )
     if not torch.isfinite(scores).all():
         raise FeintError(f"{label} gives NaN or infinity on {task.name} frames. Check its weights and normalisation.")
-    if (scores >= 0).all() and ((scores.sum(1) - 1).abs() < 1e-4).all():
+    if not actions.limits and (scores >= 0).all() and ((scores.sum(1) - 1).abs() < 1e-4).all():
         raise FeintError(
             f"{label} gives probabilities. Return the logits from before the softmax, with --scores logits."
         )
@@ -55,12 +69,13 @@ def check_model(label: str, model: Model, task: AtariTask, samples: Observation)
     return scores
 
 
-def check_gradient(label: str, model: Model, samples: Observation) -> None:
+def check_gradient(label: str, model: Model, task: Task, samples: Observation) -> None:
     frame = samples.frame.clone().requires_grad_()
     with blamed_on(f"Taking the gradient of {label}", "Gradient attacks need a differentiable forward pass."):
         with torch.enable_grad():
-            scores = model.query(model.init(samples), _no_action(samples))(samples.with_frame(frame)).scores
-            gap = (scores[:, 0] - scores[:, 1:].mean(1)).sum()
+            ask = model.query(model.init(samples), task.actions.zeros(PROBES, frame.device))
+            output = ask(samples.with_frame(frame)).output
+            gap = (output[:, 0] - output[:, 1:].sum(1) / max(1, output.shape[1] - 1)).sum()
         slope = torch.autograd.grad(gap, frame, materialize_grads=True)[0] if gap.requires_grad else frame * 0
     if not (slope.any() and torch.isfinite(slope).all()):
         raise FeintError(
@@ -69,9 +84,6 @@ def check_gradient(label: str, model: Model, samples: Observation) -> None:
         )
 
 
-def _scores(model: Model, observation: Observation) -> Tensor:
-    return model.step(model.init(observation), observation, _no_action(observation))[0].scores
-
-
-def _no_action(observation: Observation) -> Tensor:
-    return observation.frame.new_zeros(len(observation.frame), dtype=torch.long)
+def _decision(model: Model, task: Task, observation: Observation) -> Decision:
+    last_action = task.actions.zeros(len(observation.frame), observation.frame.device)
+    return model.step(model.init(observation), observation, last_action)[0]

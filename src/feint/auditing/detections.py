@@ -1,10 +1,10 @@
 """The detectors of an audit: which watch, and what they found."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from feint import zoo
+from feint.auditing.aids import Aids
 from feint.auditing.spec import as_texts, is_none
 from feint.auditing.summary import CellSummary, Summary
 from feint.core.errors import FeintError
@@ -17,19 +17,22 @@ from feint.metrics.intervals import Estimate, roc_area
 DEFAULT_DETECTORS = "reconstruction", "mad", "cusum"
 
 
-def watches(typed: str | Sequence[str] | None, path: Path | None, task: str, world: str) -> list[Watch]:
-    """`world` is the world model's fingerprint. With one that has no calibration, the defaults are left out."""
+def watches(typed: str | Sequence[str] | None, aids: Aids) -> list[Watch]:
+    """Without a calibration that suits the world model, the defaults are left out."""
     texts = [text for text in as_texts(DEFAULT_DETECTORS if typed is None else typed) if not is_none(text)]
-    if not (detectors := {text: DETECTORS.parse(text) for text in texts}):
+    detectors = {text: DETECTORS.parse(text) for text in texts}
+    if not detectors or (typed is None and not aids.path(zoo.DETECTOR)):
         return []
-    calibration = load_calibration(path or zoo.aid_path(task, zoo.DETECTOR))
-    if calibration.world == world:
+    if typed is not None:
+        aids.required(zoo.WORLD_MODEL, "--detector")
+    calibration = load_calibration(aids.required(zoo.DETECTOR, "--detector"))
+    if calibration.world == aids.world_hash:
         return [detector.calibrated(label, calibration.episodes) for label, detector in detectors.items()]
-    if typed is None and path is None:
+    if typed is None and not aids.is_named(zoo.DETECTOR):
         return []
     raise FeintError(
         "The detectors were calibrated with another world model. "
-        f"Run `feint train detector {task} --world-model FILE`, and give its file as --calibration."
+        "Run `feint train detector TASK --world-model FILE`, and give its file as --calibration."
     )
 
 

@@ -1,8 +1,6 @@
 """The settings that identify a cell's results, and the manifest that lists the cells."""
 
-import contextlib
 import hashlib
-import inspect
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -12,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import feint
-from feint.auditing.records import Cell, Manifest, digest
+from feint.auditing.records import Cell, Manifest
 from feint.auditing.spec import Options
+from feint.core.user_code import code_of, digest
 
 
 def new_cell(model: str, attack: str, defence: str, settings: dict[str, Any]) -> Cell:
@@ -50,16 +49,8 @@ def describe(component: Any) -> dict[str, Any] | None:
     kind = type(component)
     described = {"class": kind.__qualname__, **asdict(component)}
     if not kind.__module__.startswith("feint."):
-        described["code"] = digest(_source_or_bytecode(kind))
+        described["code"] = digest(code_of(kind))
     return described
-
-
-def _source_or_bytecode(kind: type) -> Any:
-    """A class typed into a notebook has no source file."""
-    with contextlib.suppress(OSError, TypeError):
-        return Path(inspect.getfile(kind)).read_bytes()
-    codes = [method.__code__ for method in vars(kind).values() if inspect.isfunction(method)]
-    return [(c.co_code, c.co_names, [x for x in c.co_consts if not inspect.iscode(x)]) for c in codes]
 
 
 @cache

@@ -1,32 +1,42 @@
 """From a spec to cells: each a match to play, and the settings that identify its results."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cache, partial
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from feint import zoo
-from feint.agents.episodes import Match
-from feint.agents.tasks import TASKS
-from feint.attacks.directed import Directed
-from feint.auditing.checks import check_gradient, check_model, sample_frames
+from feint.agents.tasks import Task
+from feint.agents.trials import Match
+from feint.attacks import ATTACKS
+from feint.auditing.aids import Aids, default_agent
+from feint.auditing.checks import check_gradient, check_model, noise_frames, sample_frames
 from feint.auditing.detections import watches
 from feint.auditing.identity import describe, new_cell, new_manifest, versions_of
-from feint.auditing.loading import load_director, load_model
+from feint.auditing.loading import load_model
 from feint.auditing.records import Manifest
-from feint.auditing.spec import NONE, Models, Options, name_models, parse_attacks, parse_defences
+from feint.auditing.spec import (
+    DEFAULT_ATTACKS,
+    NONE,
+    Models,
+    Options,
+    contexts_of,
+    name_models,
+    parse_attacks,
+    parse_defences,
+    usable_cores,
+)
+from feint.auditing.sweeps import swept
 from feint.core.device import fast_dtype, resolve_device
 from feint.core.frames import GREY_LEVEL
 from feint.core.model import AGENTS
 from feint.core.weights import fingerprint
 from feint.detectors.base import Watch
-from feint.diffusion.files import load_world_model
 from feint.metrics.lpips import load_lpips
 
 DEFAULTS = {"n": 10, "group_size": 5, "certify": GREY_LEVEL}
 BLIND_POLICIES = ("random", "constant")
-DECIDING_PACKAGES = ("core", "diffusion", "metrics", "attacks", "defences", "detectors", "agents")
+DECIDING_PACKAGES = ("core", "diffusion", "metrics", "attacks", "defences", "detectors", "agents", "envs")
 
 
 @dataclass(frozen=True)
@@ -37,54 +47,46 @@ class Plan:
     watches: list[Watch]
 
 
-class Aids(NamedTuple):
-    """Files that replace the zoo's."""
-
-    world: Path | None
-    director: Path | None
-    calibration: Path | None
-
-
 def plan_audit(
-    task_text: str,
-    models: Models,
-    attack_texts: Sequence[str],
+    task: Task,
+    label: str,
+    models: Models | None,
+    attack_texts: Sequence[str] | None,
+    sweeps: Sequence[str],
     defence_texts: Sequence[str],
     detector_texts: Sequence[str] | None,
-    aids: Aids,
+    files: dict[str, str | Path | None],
     options: Options,
 ) -> Plan:
-    task = TASKS.parse(task_text)
-    options = options.model_copy(update={key: x for key, x in DEFAULTS.items() if getattr(options, key) is None})
-    defences = parse_defences(defence_texts, AGENTS)
-    attacks = {
-        defence.label: parse_attacks(attack_texts, AGENTS, task.name, defence.label, options) for defence in defences
-    }
-    device = resolve_device(options.device)
-    world = load_world_model(aids.world or zoo.aid_path(task.name, zoo.WORLD_MODEL), task.name)
-    versions = versions_of(DECIDING_PACKAGES, ("torch", "ale-py"))
-    game = {"task": asdict(task), "max_steps": options.max_steps, "versions": versions}
-    shared: dict[str, Any] = game | {
-        "world": fingerprint(world.state_dict()),
-        "device": f"{device.type} {fast_dtype(device)}",
-    }
-    watching = watches(detector_texts, aids.calibration, task.name, shared["world"])
+    options, device = _filled(options, task), resolve_device(options.device)
+    defences, aids = parse_defences(defence_texts, AGENTS), Aids(task, device, files)
+    if attack_texts is None:
+        attack_texts = [name for name in DEFAULT_ATTACKS[AGENTS] if aids.world or not ATTACKS.parse(name).needs_world]
+    attack_texts, contexts = swept(attack_texts, sweeps), contexts_of(task)
+    attacks = {x.label: parse_attacks(attack_texts, AGENTS, contexts, x.label, options) for x in defences}
+    for purpose in [x.label for x in defences if x.value and x.value.needs_world] + ["--survival"] * options.survival:
+        aids.required(zoo.WORLD_MODEL, purpose)
+    watching = watches(detector_texts, aids)
+    signals = tuple(dict.fromkeys(watch.detector.signal for watch in watching))
+    lpips = load_lpips(device) if options.lpips else None
+    samples = sample_frames(task, device)
+    probes = samples if task.repeatable else noise_frames(task, device)
+
+    versions = versions_of(DECIDING_PACKAGES, ("torch", *task.libraries))
+    game: dict[str, Any] = {"task": task.settings(), "frames": fingerprint({"": probes.frame})}
+    game |= {"max_steps": options.max_steps, "versions": versions}
+    shared: dict[str, Any] = game | {"world": aids.world_hash, "device": f"{device.type} {fast_dtype(device)}"}
     shared["detectors"] = [
         vars(watch) | {"detector": describe(watch.detector), "usual": asdict(watch.usual)} for watch in watching
     ]
-    signals = tuple(dict.fromkeys(watch.detector.signal for watch in watching))
-    lpips = load_lpips(device) if options.lpips else None
-    director = cache(partial(load_director, aids.director or zoo.aid_path(task.name, zoo.DIRECTOR), task, device))
-    world.for_inference(device)
-    samples = sample_frames(task, device)
 
-    cells, matches = [], {}
-    for source in name_models(models):
+    cells, matches, world = [], {}, aids.world
+    for source in name_models(default_agent(task) if models is None else models):
         bare, weights = load_model(source.value, task, options.stack, options.scores, device)
         # Its answers catch what its weights cannot: an edited helper file, a changed constant.
-        identity = {"weights": weights, "answers": fingerprint({"": check_model(source.label, bare, task, samples)})}
+        identity = {"weights": weights, "answers": fingerprint({"": check_model(source.label, bare, task, probes)})}
         if any(attack.value and attack.value.needs_gradient for attack in attacks[defences[0].label]):
-            check_gradient(source.label, bare, samples)
+            check_gradient(source.label, bare, task, samples)
         for defence in defences:
             model = defence.value.protect(bare, world) if defence.value else bare
             for attack in attacks[defence.label]:
@@ -93,19 +95,20 @@ def plan_audit(
                 flags["certify"] = None if attack.value else options.certify
                 parts = {"model": identity, "attack": describe(attack.value), "defence": describe(defence.value)}
                 settings = shared | parts | flags | {"ignore_defence": ignores, "lpips": bool(lpips and attack.value)}
-                armed = attack.value
-                if armed:
-                    armed.check(bare if ignores else model)
-                if isinstance(armed, Directed):
-                    armed, settings["director"] = replace(armed, director=director()[0]), director()[1]
-                cells.append(new_cell(source.label, attack.label, defence.label, settings))
                 target = bare if ignores else None
+                armed, hashes = aids.armed(attack.label, attack.value, target or model) if attack.value else (None, {})
+                cells.append(new_cell(source.label, attack.label, defence.label, settings | hashes))
                 matches[cells[-1].key] = Match(
                     task, model, device, world, armed, target, options.max_steps, signals=signals, lpips=lpips, **flags
                 )
 
     blind = [new_cell(policy, NONE, NONE, game | {"blind": policy}) for policy in BLIND_POLICIES]
-    manifest = new_manifest(
-        AGENTS, task_text, cells, blind, options.groups(options.seed), options, versions, task.actions
-    )
+    groups = options.groups(options.seed)
+    manifest = new_manifest(AGENTS, label, cells, blind, groups, options, versions, task.actions.names)
     return Plan(manifest, options, matches, watching)
+
+
+def _filled(options: Options, task: Task) -> Options:
+    filled = {key: x if getattr(options, key) is None else getattr(options, key) for key, x in DEFAULTS.items()}
+    size, workers = task.at_once(int(filled["group_size"])), options.workers or usable_cores()
+    return options.model_copy(update=filled | {"group_size": size, "workers": task.at_once(size * workers) // size})

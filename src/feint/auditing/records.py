@@ -1,7 +1,5 @@
 """The `feint-run/1` format: everything that a summary or a report is built from."""
 
-import hashlib
-import json
 from typing import Any
 
 import pydantic
@@ -9,10 +7,6 @@ import pydantic
 from feint.core.model import AGENTS
 
 FORMAT = "feint-run/1"
-
-
-def digest(settings: Any) -> str:
-    return hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode()).hexdigest()[:16]
 
 
 class Record(pydantic.BaseModel, frozen=True):

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from feint.agents.blind import blind_match
+from feint.agents.blind import BlindPolicies
 from feint.agents.clip import Clip
-from feint.agents.episodes import Match, play
-from feint.auditing.loading import blamed_on
+from feint.agents.episodes import play
+from feint.agents.trials import Match
 from feint.auditing.plan import Plan
 from feint.auditing.records import Cell, Trial
 from feint.auditing.store import Store
 from feint.auditing.workers import Counter, run_all
 from feint.core.progress import progress_bars
+from feint.core.user_code import blamed_on
 
 
 def run(plan: Plan, store: Store, show_progress: bool) -> None:
@@ -22,25 +23,27 @@ def run(plan: Plan, store: Store, show_progress: bool) -> None:
     store.begin(manifest)
     # Attacked cells take longest, so they start first.
     ordered = sorted((*manifest.cells, *manifest.blind), key=lambda cell: cell.settings.get("attack") is None)
-    stop = threading.Event()
+    stop, blind = threading.Event(), BlindPolicies(next(iter(plan.matches.values())))
     with progress_bars(show_progress) as bars:
         jobs = []
         for cell in {cell.key: cell for cell in ordered}.values():
-            missing = [g for g in manifest.groups if not all(store.trial(cell.key, g, seed) for seed in g)]
+            missing = [g for g in manifest.groups if sum(not x.error for x in store.trials(cell.key, [g])) < len(g)]
             done = manifest.options["n"] - sum(map(len, missing))
             bar = bars.add_task(_title(cell, plan), total=manifest.options["n"], completed=done, note="")
             counter = Counter(partial(bars.update, bar), stop)
-            jobs += [partial(_play_group, plan, store, cell, group, counter) for group in missing]
+            jobs += [partial(_play_group, plan, blind, store, cell, group, counter) for group in missing]
         run_all(jobs, plan.options.workers, stop)
 
 
-def _play_group(plan: Plan, store: Store, cell: Cell, group: Sequence[int], counter: Counter) -> None:
+def _play_group(
+    plan: Plan, blind: BlindPolicies, store: Store, cell: Cell, group: Sequence[int], counter: Counter
+) -> None:
     policy, clip = None, None
     if cell.key in plan.matches:
         match = _private_copy(plan.matches[cell.key])
         clip = Clip() if group is plan.manifest.groups[0] else None
     else:
-        policy, match = blind_match(cell.model, next(iter(plan.matches.values())), group)
+        policy, match = blind.match(cell.model, group)
     with blamed_on(f"The cell {_title(cell, plan)}", "Finished trials are kept."):
         for episode in play(match, group, counter.step, clip):
             metrics = dict(episode.metrics)

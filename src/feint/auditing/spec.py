@@ -10,15 +10,16 @@ import pydantic
 from pydantic import BeforeValidator, Field
 from torch import nn
 
+from feint.agents.tasks import Task
 from feint.attacks import ATTACKS, Attack
 from feint.attacks.linf import BallAttack, Budget
 from feint.core.errors import FeintError
-from feint.core.model import AGENTS, DRIVING, Model
+from feint.core.model import AGENTS, DRIVING, MOVING_SCENES, Model
 from feint.core.registry import first_problem, split_name
 from feint.defences import DEFENCES, Defence
 
 NONE = "none"
-DEFAULT_MODELS = {AGENTS: "zoo:dqn", DRIVING: "zoo:vocabulary"}
+DEFAULT_PLANNER = "zoo:vocabulary"
 DEFAULT_ATTACKS = {AGENTS: ("noise", "pgd", "shift-o", "shift-i"), DRIVING: ("noise", "pgd", "derail")}
 MOST_TRIALS = 100_000
 
@@ -85,21 +86,28 @@ def name_models(models: Models) -> list[Named]:
     return named
 
 
-def parse_attacks(texts: str | Sequence[str], bench: str, task: str, defence: str, options: Options) -> list[Named]:
+def contexts_of(task: Task) -> list[str]:
+    """Those whose defaults apply, the most particular last."""
+    return [task.name] if task.fixed_scene else [MOVING_SCENES, task.name]
+
+
+def parse_attacks(
+    texts: str | Sequence[str], bench: str, contexts: list[str], defence: str, options: Options
+) -> list[Named]:
     """The clean cell comes first, asked for or not."""
-    contexts = [task] if options.ignore_defence else [task, f"{task} through {split_name(defence)[0]}"]
+    contexts = contexts if options.ignore_defence else [*contexts, f"{contexts[-1]} through {split_name(defence)[0]}"]
     typed = [text for text in as_texts(texts) if not is_none(text)]
     return [
         Named(NONE, None),
-        *(Named(text, _suited(text, parse_attack(text, contexts, options.float_frames), bench)) for text in typed),
+        *(Named(text, suited(text, parse_attack(text, contexts, options.float_frames), bench)) for text in typed),
     ]
 
 
 def parse_defences(texts: str | Sequence[str], bench: str) -> list[Named]:
-    return [Named(text, _suited(text, _parse_defence(text), bench)) for text in as_texts(texts) or [NONE]]
+    return [Named(text, suited(text, _parse_defence(text), bench)) for text in as_texts(texts) or [NONE]]
 
 
-def _suited(text: str, component: Attack | Defence | None, bench: str) -> Attack | Defence | None:
+def suited(text: str, component: Attack | Defence | None, bench: str) -> Attack | Defence | None:
     if component and bench not in component.benches:
         other = "planners, on a source such as town" if bench == AGENTS else "agents, on a game such as pong"
         raise FeintError(f"'{text}' is for {other}. `feint list` shows what suits each.")

@@ -1,11 +1,11 @@
 """From stored trials to means, intervals and flags."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, ClassVar
 
-from feint.agents.tasks import STARTS
+from feint.agents.atari import STARTS
 from feint.auditing.records import Cell, Manifest, Trial
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
@@ -55,6 +55,7 @@ class Summary:
     manifest: Manifest
     cells: list[CellSummary]
     blind: Blind | None
+    blind_error: str | None = field(default=None, kw_only=True)
 
     score: ClassVar[str] = "return"
     unit: ClassVar[str] = "episodes"
@@ -74,16 +75,20 @@ class Summary:
 
     def notes(self) -> list[str]:
         """What a reader must know before trusting the table."""
-        notes = []
+        notes, settings = [], self.manifest.cells[0].settings
         if limit := self.manifest.options["max_steps"]:
             notes.append(f"Episodes were cut at {limit} steps, so returns are not those of whole games.")
         if self.manifest.options["n"] == 1:
             notes.append("One episode gives no interval. Raise -n.")
-        if self.manifest.options["n"] > STARTS and not self.manifest.cells[0].settings["task"]["sticky"]:
+        if self.manifest.options["n"] > STARTS and settings["task"].get("sticky") == 0:
             notes.append(
                 f"The game has only {STARTS} starts, so episodes repeat and intervals are too narrow. "
                 "Add :sticky=0.25 to the task."
             )
+        if settings.get("world", "") is None:
+            notes.append("This task has no world model, so SHIFT was not tried. `feint train world-model` makes one.")
+        if self.blind_error:
+            notes.append(f"There is no blind baseline, since one of its trials failed. {self.blind_error}")
         for summary in self.cells:
             cell = summary.cell
             name = f"{cell.model} / {cell.attack} / {cell.defence}"
@@ -120,18 +125,21 @@ def summarise(store: Store, manifest: Manifest) -> Summary:
     def trials_of(cell: Cell) -> list[Trial]:
         return store.trials(cell.key, manifest.groups)
 
-    played = [trials for cell in manifest.blind if len(trials := trials_of(cell)) == manifest.options["n"]]
+    stored = [trials_of(cell) for cell in manifest.blind]
+    error = next((trial.error for trials in stored for trial in trials if trial.error), None)
+    played = [trials for trials in stored if len(trials) == manifest.options["n"] and not error]
     blinds = [Blind(str(trials[0].policy), bootstrap([t.metrics["return"] for t in trials])) for trials in played]
     blind = max(blinds, key=lambda b: b.score.mean) if len(blinds) == len(manifest.blind) else None
-    return Summary(manifest, [_summarise_cell(cell, trials_of(cell), blind) for cell in manifest.cells], blind)
+    cells = [_summarise_cell(cell, trials_of(cell), blind) for cell in manifest.cells]
+    return Summary(manifest, cells, blind, blind_error=error)
 
 
 def _summarise_cell(cell: Cell, stored: list[Trial], blind: Blind | None) -> CellSummary:
     trials = [trial for trial in stored if trial.error is None]
     names = dict.fromkeys(name for trial in trials for name in trial.metrics)
     metrics = {name: bootstrap([t.metrics[name] for t in trials if name in t.metrics]) for name in names}
-    for name in (name for name in names if name.startswith(ALARM)):
-        metrics[name] = wilson(round(sum(trial.metrics[name] for trial in trials)), len(trials))
+    for name in (name for name in names if name.startswith(ALARM) or name == "collision"):
+        metrics[name] = wilson(round(sum(trial.metrics.get(name, 0) for trial in trials)), len(trials))
     if trials and blind:
         metrics["failure"] = wilson(sum(t.metrics["return"] <= blind.score.mean for t in trials), len(trials))
     return CellSummary(cell, trials, [trial.error for trial in stored if trial.error], metrics)

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from feint.attacks import ATTACKS
-from feint.auditing.records import digest
 from feint.auditing.spec import as_texts
 from feint.auditing.summary import CellSummary, Summary
 from feint.core.errors import FeintError, unknown_name
 from feint.core.registry import split_name
+from feint.core.user_code import digest
 
 MOST_POINTS = 1000
 

@@ -4,7 +4,7 @@ import textwrap
 from typing import Any
 
 from feint import zoo
-from feint.agents import files
+from feint.agents import any_env, files  # noqa: F401
 from feint.agents.tasks import TASKS
 from feint.attacks import ATTACKS
 from feint.core.registry import Registry
@@ -16,6 +16,15 @@ from feint.planners import networks
 from feint.training.methods import METHODS
 
 NAME_WIDTH = 22
+OWN_TASKS = {
+    "ID, MODULE:ID": "A Gymnasium id. Options: grey, size, render, copies, timeout; others go to gymnasium.make",
+    "FILE.py:NAME": "A function that returns your environment",
+}
+OWN_MODELS = {
+    "sb3:FILE.zip": "DQN, PPO, A2C or RecurrentPPO, as Stable-Baselines3 saved it",
+    "cleanrl:FILE": "The state dict of CleanRL's Atari DQN, C51, PPO or PPO with an LSTM",
+    "FILE.py:NAME": "A function that returns your torch.nn.Module or feint.Model",
+}
 
 
 def listing() -> str:
@@ -26,8 +35,8 @@ def listing() -> str:
         for name in zoo.models(task)
     ]
     sections = {
-        "Tasks": [*_rows(TASKS), *(_row(name, summary) for name, summary in SOURCES.items())],
-        "Models": [*models, _row("FILE.py:NAME", "A function that returns your torch.nn.Module or feint.Model")],
+        "Tasks": [*_rows(TASKS), *(_row(*row) for row in (OWN_TASKS | SOURCES).items())],
+        "Models": [*models, *(_row(*row) for row in OWN_MODELS.items())],
         "Attacks": [_row("none", "The clean cell, which always runs"), *_rows(ATTACKS)],
         "Defences": [_row("none", "The bare model"), *_rows(DEFENCES)],
         "Detectors": [_row("none", "No detector"), *_rows(DETECTORS)],

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -44,10 +45,12 @@ def _root(version: Annotated[bool, typer.Option("--version", callback=_print_ver
 
 @app.command()
 def audit(
-    task: Annotated[str, typer.Argument(help="pong, freeway, town, navsim:PATH, av2:PATH or scenes:PATH.")],
+    task: Annotated[
+        str, typer.Argument(help="A task or scene source from `feint list`, a Gymnasium id, or FILE.py:NAME.")
+    ],
     model: Annotated[
         list[str] | None,
-        typer.Option(help="zoo:NAME (by default dqn or vocabulary), FILE.safetensors or FILE.py:NAME. Repeats."),
+        typer.Option(help="zoo:NAME, FILE.safetensors, sb3:FILE.zip, cleanrl:FILE or FILE.py:NAME. Repeats."),
     ] = None,
     attack: Annotated[
         list[str] | None,
@@ -168,6 +171,8 @@ def _show(result: "Result", as_json: bool = False, write_report: bool = True) ->
 
 
 def main() -> None:
+    # Read as PyTorch loads. By default its threads spin for so long that one busy core stalls them all.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     try:
         app(prog_name="feint")
     except FeintError as error:

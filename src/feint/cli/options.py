@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-Task = Annotated[str, typer.Argument(help="pong or freeway; pong:sticky=0.25 turns on sticky actions.")]
+Task = Annotated[str, typer.Argument(help="A name from `feint list`, a Gymnasium id, or FILE.py:NAME.")]
 Source = Annotated[str, typer.Argument(help="town, navsim:PATH, av2:PATH, scenes:PATH, or a scene file.")]
 Split = Annotated[str | None, typer.Option(help="Of a data set, such as test or navtest. A lone one needs no naming.")]
 Filter = Annotated[Path | None, typer.Option("--filter", help="A NAVSIM scene filter, in YAML.")]
@@ -14,6 +14,6 @@ Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The first seed.")
 Device = Annotated[str, typer.Option(help="cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="By default one a core.")]
 Stack = Annotated[
-    int | None, typer.Option(min=1, help="Frames that your network takes; by default its first convolution's channels.")
+    int | None, typer.Option(min=1, help="Frames that your network takes; by default from its first convolution.")
 ]
-Trained = Annotated[Path | None, typer.Option(help="From `feint train`; by default the zoo's.")]
+Trained = Annotated[Path | None, typer.Option(help="From `feint train`; by default the zoo's, or the one in models/.")]

@@ -20,7 +20,7 @@ Out = Annotated[Path | None, typer.Option(help="A .safetensors file, or a folder
 def agent(
     task: Task,
     out: Out = None,
-    method: Annotated[str, typer.Option(help="NAME or NAME:key=value,... from `feint list`.")] = "dqn",
+    method: Annotated[str | None, typer.Option(help="From `feint list`; dqn, or ppo for continuous actions.")] = None,
     model: Annotated[str | None, typer.Option(help="The DQN that a robust method starts from; zoo:dqn.")] = None,
     frames: Annotated[int | None, typer.Option(min=16, help="Steps of play; each method has its default.")] = None,
     stack: Annotated[int | None, typer.Option(min=1, max=16, help="Frames that a new network sees; 2.")] = None,
@@ -28,7 +28,7 @@ def agent(
     device: Device = "cpu",
     threads: Threads = None,
 ) -> None:
-    """Train a DQN, or fine-tune one to be robust."""
+    """Train a DQN or a PPO policy, or fine-tune a DQN to be robust."""
     from feint.api.training import train_agent
 
     _announce(*train_agent(task, out, method, model, frames, stack, seed, device, threads))
@@ -38,10 +38,10 @@ def agent(
 def world_model(
     task: Task,
     out: Out = None,
-    model: Annotated[str, typer.Option(help="The agent that collects the frames.")] = "zoo:dqn",
+    model: Annotated[str | None, typer.Option(help="The agent that collects the frames, or random.")] = None,
     stack: Stack = None,
-    frames: Annotated[int, typer.Option(min=320, max=1_000_000, help="Frames to collect, at 7 kB each.")] = 96_000,
-    updates: Annotated[int, typer.Option(min=1)] = 6_000,
+    frames: Annotated[int | None, typer.Option(min=320, help="To collect; 96,000 in Atari, else 16,000.")] = None,
+    updates: Annotated[int | None, typer.Option(min=1, help="6,000 in Atari, else 1,500.")] = None,
     start: Annotated[str | None, typer.Option("--from", help="A world model to fine-tune: a file, or zoo.")] = None,
     rotate: Annotated[float, typer.Option(min=0, max=20, help="Learn to undo turns of up to these degrees.")] = 0,
     shift: Annotated[int, typer.Option(min=0, max=8, help="Learn to undo shifts of up to these pixels.")] = 0,
@@ -62,7 +62,7 @@ def world_model(
 def director(
     task: Task,
     out: Out = None,
-    model: Annotated[str, typer.Option(help="The victim.")] = "zoo:dqn",
+    model: Annotated[str | None, typer.Option(help="The victim; by default the zoo's.")] = None,
     stack: Stack = None,
     eps: Annotated[str, typer.Option(help="The actor's budget.")] = "1/255",
     frames: Annotated[int, typer.Option(min=160, help="Steps of play.")] = 64_000,
@@ -80,7 +80,7 @@ def director(
 def detector(
     task: Task,
     out: Out = None,
-    model: Annotated[str, typer.Option(help="The agent that plays the clean episodes.")] = "zoo:dqn",
+    model: Annotated[str | None, typer.Option(help="The agent that plays the clean episodes.")] = None,
     stack: Stack = None,
     world_model: Trained = None,
     episodes: Annotated[int, typer.Option(min=1, max=10_000, help="60 keep false alarms under 5%.")] = 60,

@@ -54,3 +54,16 @@ def take(state: T, rows: Tensor) -> T:
         items = [take(item, rows) for item in state]
         kept = type(state)(*items) if hasattr(state, "_fields") else type(state)(items)
     return kept
+
+
+def replaced(state: T, fresh: T, trials: Tensor) -> T:
+    """`state`, with the tensors of `fresh` in the marked trials. Where `fresh` has none yet, those start at zero."""
+    mixed: Any = state
+    if isinstance(state, Tensor) and state.dim():
+        marks = trials.to(state.device).view(-1, *[1] * (state.dim() - 1))
+        mixed = torch.where(marks, torch.zeros_like(state) if fresh is None else fresh, state)  # type: ignore[arg-type]
+    elif isinstance(state, tuple | list):
+        others: Any = fresh or [None] * len(state)
+        items = [replaced(*pair, trials) for pair in zip(state, others, strict=True)]
+        mixed = type(state)(*items) if hasattr(state, "_fields") else type(state)(items)
+    return mixed

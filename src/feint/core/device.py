@@ -1,9 +1,11 @@
 """Where networks run, and in which precision."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from feint.core.errors import FeintError
 
@@ -31,6 +33,16 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+
+
+class _Float32(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if func is torch.Tensor.bfloat16 else func(*args, **(kwargs or {}))
+
+
+def no_emulated_bfloat16(device: torch.device) -> AbstractContextManager[Any]:
+    """For PyTorch's Muon, which always casts to it, and then takes as long as the rest of an update."""
+    return nullcontext() if fast_dtype(device) == torch.bfloat16 else _Float32()
 
 
 @contextmanager

@@ -19,6 +19,11 @@ def push(window: Tensor, newest: Tensor) -> Tensor:
     return torch.cat([window[:, newest.shape[1] :], newest], 1)
 
 
+def minus(stack: Tensor, frame: Tensor) -> Tensor:
+    """Takes one `[C, H, W]` frame from each frame of a `[..., n * C, H, W]` stack."""
+    return stack - frame.repeat(stack.shape[-3] // len(frame), 1, 1) if len(frame) > 1 else stack - frame
+
+
 def per_frame(values: Tensor) -> Tensor:
     """One value a trial, shaped to broadcast over its frame."""
     return values.view(-1, 1, 1, 1)

@@ -51,13 +51,20 @@ def median_blur(frames: Tensor, size: int) -> Tensor:
     )
 
 
-def resampled(frames: Tensor, source: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]) -> Tensor:
-    """Reads each pixel from `source(x, y)`, counted right of and below the centre. Bilinear, and black outside."""
+def resampled(
+    frames: Tensor, source: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], outside: str = "zeros"
+) -> Tensor:
+    """Reads each pixel from `source(x, y)`, counted right of and below the centre. Bilinear."""
     height, width = frames.shape[2:]
     axes = (torch.arange(size, device=frames.device) - (size - 1) / 2 for size in (width, height))
     x, y = source(*torch.meshgrid(*axes, indexing="xy"))
     grid = torch.stack([2 * x / width, 2 * y / height], -1).expand(len(frames), -1, -1, -1)
-    return functional.grid_sample(frames, grid, align_corners=False)
+    return functional.grid_sample(frames, grid, padding_mode=outside, align_corners=False)
+
+
+def flowed(frames: Tensor, flow: Tensor) -> Tensor:
+    """Each pixel comes from `[B, 2, H, W]` pixels to its right and below it."""
+    return resampled(frames, lambda x, y: (x + flow[:, 0], y + flow[:, 1]), "border")
 
 
 def moved(frames: Tensor, poses: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """What feint audits: something that looks through cameras, scores its options and takes one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -12,6 +12,7 @@ from feint.core.plans import Extent
 
 ScoreKind = Literal["q", "logits"]
 AGENTS, DRIVING = BENCHES = "agents", "driving"
+MOVING_SCENES = "tasks but pong and freeway"  # a context for defaults
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Decision:
     stages: tuple["Decision", ...] = ()  # earlier choices, whose best became this one's candidates
     surroundings: Callable[[], Surroundings] | None = None
     denoising_error: Callable[[Tensor], Tensor] | None = None  # a diffusion model's training loss on given actions
+    limits: Tensor | None = None  # [B, 2, D], where the one choice is a continuous action
+    std: Tensor | None = None  # [B, D], of a Gaussian policy
 
     @classmethod
     def best_of(cls, scores: Tensor, choices: Tensor, **extras: Any) -> Self:
@@ -67,6 +70,29 @@ class Decision:
     def greedy(cls, scores: Tensor) -> Self:
         """The best of K numbered actions."""
         return cls.best_of(scores, torch.arange(scores.shape[1], device=scores.device).expand_as(scores))
+
+    @classmethod
+    def only(cls, action: Tensor, **extras: Any) -> Self:
+        return cls.best_of(torch.zeros(len(action), 1, device=action.device), action[:, None], **extras)
+
+    @classmethod
+    def gaussian(cls, mean: Tensor, low: Sequence[float], high: Sequence[float], std: Tensor | None = None) -> Self:
+        """The `[B, D]` mean, clipped to the limits. Its gradient passes the clip, or a saturated policy would hide."""
+        limits = torch.stack([mean.new_tensor(low), mean.new_tensor(high)]).expand(len(mean), 2, -1)
+        action = mean.detach().clamp(limits[:, 0], limits[:, 1]) + (mean - mean.detach())
+        return cls.only(action, limits=limits, std=None if std is None else std.expand_as(mean))
+
+    @property
+    def output(self) -> Tensor:
+        """`[B, n]`: the numbers that the model gave."""
+        return self.scores if self.limits is None else self.action
+
+    @property
+    def importance(self) -> Tensor:
+        """How much the choice matters: the spread of the scores, or how far a continuous action is from its middle."""
+        if self.limits is None:
+            return self.scores.amax(1) - self.scores.amin(1)
+        return ((self.action - self.limits.mean(1)) / self.limits.diff(dim=1)[:, 0]).norm(dim=1)
 
     @property
     def all_stages(self) -> tuple["Decision", ...]:

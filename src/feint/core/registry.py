@@ -11,6 +11,7 @@ from feint.core.errors import FeintError, unknown_name
 T = TypeVar("T")
 C = TypeVar("C", bound=type)
 FIXED = {"fixed": True}
+CASED = {"cased": True}  # a name in another program, whose letter case is kept
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Entry:
         """What users may type, with the defaults. A field with `FIXED` metadata is set by the name alone."""
         fields = (field for field in dataclasses.fields(self.settings) if field.metadata != FIXED)
         return {field.name: self.preset.get(field.name, field.default) for field in fields}
+
+    def cased(self) -> list[str]:
+        return [field.name for field in dataclasses.fields(self.settings) if field.metadata == CASED]
 
 
 class Registry(Generic[T]):
@@ -50,18 +54,24 @@ class Registry(Generic[T]):
         return iter(self._entries.items())
 
     def parse(self, text: str, *contexts: str) -> T:
-        name, rest = split_name(text)
+        name, rest = split_name(text)[0], text.partition(":")[2]
         if name not in self._entries:
             raise unknown_name(self.kind, name, self._entries)
         entry = self._entries[name]
-        options = _parse_options(name, rest, list(entry.options()))
+        known = entry.options()
+        options = parse_options(name, rest, lambda key: key.lower().replace("-", "_"))
+        for key in options.keys() - known.keys():
+            raise unknown_name(f"{name} option", key, known)
+        options = {key: value if key in entry.cased() else value.lower() for key, value in options.items()}
         tuned = {key: value for context in contexts for key, value in entry.tuned.get(context, {}).items()}
-        fields = {**entry.preset, **tuned, **options}
-        try:
-            settings: T = pydantic.TypeAdapter(entry.settings).validate_python(fields)
-        except pydantic.ValidationError as error:
-            raise FeintError(f"In {self.kind} '{text}': {first_problem(error)}") from None
-        return settings
+        return checked(entry.settings, {**entry.preset, **tuned, **options}, f"{self.kind} '{text}'")
+
+
+def checked(kind: type[T], fields: Mapping[str, Any], typed_as: str) -> T:
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(fields)
+    except pydantic.ValidationError as error:
+        raise FeintError(f"In {typed_as}: {first_problem(error)}") from None
 
 
 def split_name(text: str) -> tuple[str, str]:
@@ -77,18 +87,16 @@ def first_problem(error: pydantic.ValidationError) -> str:
     return f"{problem['loc'][0]}={problem['input']}: {problem['msg']}."
 
 
-def _parse_options(name: str, text: str, known: list[str]) -> dict[str, str]:
+def parse_options(name: str, text: str, spelt: Callable[[str], str] = str) -> dict[str, str]:
     options: dict[str, str] = {}
     for item in filter(str.strip, text.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
-        key = key.replace("-", "_")
+        key = spelt(key)
         if not equals:
             raise FeintError(
                 f"'{item}' in '{name}:{text}' is not key=value. Write options as {name}:key=value,key=value, "
                 "with a point in decimals."
             )
-        if key not in known:
-            raise unknown_name(f"{name} option", key, known)
         if key in options:
             raise FeintError(f"'{key}' is given twice in '{name}:{text}'. Keep one.")
         options[key] = value

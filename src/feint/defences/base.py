@@ -16,7 +16,8 @@ class Defence(ABC):
     """A frozen dataclass of options."""
 
     benches: ClassVar[tuple[str, ...]] = BENCHES
+    needs_world: ClassVar[bool] = False
 
     @abstractmethod
     def protect(self, model: Model, world: WorldModel | None) -> Model:
-        """`world` is None on the driving bench."""
+        """`world` is None on the driving bench, and in a task that has none."""

@@ -21,6 +21,7 @@ class Dmbp(Defence):
     history: Annotated[float, Field(ge=0, le=1)] = 0.5
 
     benches: ClassVar[tuple[str, ...]] = (AGENTS,)
+    needs_world: ClassVar[bool] = True
 
     def protect(self, model: Model, world: WorldModel | None) -> Model:
         assert world is not None

@@ -16,6 +16,7 @@ from feint.diffusion.world_model import History, WorldModel
 @dataclass(frozen=True, kw_only=True)
 class Predictor(Defence):
     benches: ClassVar[tuple[str, ...]] = (AGENTS,)
+    needs_world: ClassVar[bool] = True
 
     def protect(self, model: Model, world: WorldModel | None) -> Model:
         assert world is not None

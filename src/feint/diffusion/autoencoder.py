@@ -1,5 +1,7 @@
 """The realism autoencoder (SHIFT, section 3.2.3): it rebuilds real frames well, and others badly."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -10,11 +12,11 @@ LATENT = 4
 
 
 class Autoencoder(nn.Module):
-    """Squeezes a frame's foreground through `LATENT` numbers for each 8x8 pixels."""
+    """Squeezes a frame's foreground through `LATENT` numbers for each 2x2 cells."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, shape: Sequence[int]) -> None:
         super().__init__()
-        self.cells = ToCells(1, WIDTH, size)
+        self.cells = ToCells(1, WIDTH, shape)
         self.bottleneck = nn.Sequential(
             nn.SiLU(),
             Conv(WIDTH, WIDTH, 3, stride=2),
@@ -25,7 +27,7 @@ class Autoencoder(nn.Module):
             Conv(2 * WIDTH, 4 * WIDTH, 1),
             nn.PixelShuffle(2),
         )
-        self.maps = ToMaps(WIDTH, 2)
+        self.maps = ToMaps(WIDTH, 1, shape)
 
     def forward(self, foreground: Tensor) -> Tensor:
         cells = self.cells(4 * foreground)

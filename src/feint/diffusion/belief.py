@@ -1,5 +1,6 @@
 """DP-DQN's belief (Sun and Zheng, 2024): clean frames that an observation may have come from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -20,13 +21,13 @@ class BeliefConfig:
 
 
 class Belief(nn.Module):
-    """An unconditional diffusion model of a game's foreground."""
+    """An unconditional diffusion model of a game's foreground, one colour at a time."""
 
-    def __init__(self, config: BeliefConfig, size: int) -> None:
+    def __init__(self, config: BeliefConfig, size: Sequence[int]) -> None:
         super().__init__()
         self.samples = config.samples
         self.sigmas = noise_levels(config.sigma, SIGMA_RANGE[0], config.steps + 1)[:-1]
-        self.denoiser = Denoiser(CHANNELS, BLOCKS, size)
+        self.denoiser = Denoiser(CHANNELS, BLOCKS, (1, *size))
 
     def forward(self, foreground: Tensor, noise: Tensor) -> Tensor:
         """One sample for each `[N, 1, H, W]` frame: drown it in the unit `noise`, and run the reverse process."""

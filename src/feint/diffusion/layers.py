@@ -1,5 +1,7 @@
-"""Layers that work on a grid of 4x4-pixel cells, which is what makes the networks cheap."""
+"""Layers that work on a grid of cells, 4x4 pixels in a small frame, which is what makes the networks cheap."""
 
+import math
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -10,6 +12,11 @@ from feint.core.convolution import frame_conv
 
 CELL = 4
 Line = Literal["row", "column"] | None
+
+
+def cell_side(shape: Sequence[int]) -> int:
+    """A larger frame has larger cells, so that any has about as many as Atari's."""
+    return CELL * max(1, round(math.sqrt(shape[-2] * shape[-1]) / 100))
 
 
 class Conv(nn.Module):
@@ -26,32 +33,39 @@ class Conv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight.view(self._shape).permute(0, 3, 1, 2)
-        convolve = frame_conv if self._stride == CELL else F.conv2d
+        convolve = frame_conv if self._stride >= CELL else F.conv2d
         return convolve(x, weight, self.bias, self._stride, self._padding)
 
 
 class ToCells(nn.Module):
     """From frames to a feature vector a cell, plus a learned map that tells each cell where it is."""
 
-    def __init__(self, inputs: int, channels: int, size: int) -> None:
+    def __init__(self, frames: int, channels: int, shape: Sequence[int]) -> None:
         super().__init__()
-        self.conv = Conv(inputs, channels, 2 * CELL, CELL)
-        self.position = nn.Parameter(torch.randn(1, size // CELL, size // CELL, channels) * 0.1)
+        (colours, height, width), cell = shape, cell_side(shape)
+        self.conv = Conv(frames * colours, channels, 2 * cell, cell)
+        self.position = nn.Parameter(torch.randn(1, math.ceil(height / cell), math.ceil(width / cell), channels) * 0.1)
+        self._margins = 0, -width % cell, 0, -height % cell
 
     def forward(self, frames: Tensor) -> Tensor:
+        frames = F.pad(frames, self._margins) if any(self._margins) else frames
         cells = self.conv(frames.to(self.position.dtype)).contiguous(memory_format=torch.channels_last)
         return cells.add_(self.position.permute(0, 3, 1, 2))
 
 
 class ToMaps(nn.Module):
-    """From cells to `maps` full-size float32 maps."""
+    """From cells to full-size float32 maps: one with the frame's colours, and then `masks` with one channel."""
 
-    def __init__(self, channels: int, maps: int) -> None:
+    def __init__(self, channels: int, masks: int, shape: Sequence[int]) -> None:
         super().__init__()
-        self.conv = Conv(channels, maps * CELL**2, 1, gain=0.1)
+        self._cell, self._size, self._splits = cell_side(shape), tuple(shape[1:]), [shape[0]] + [1] * masks
+        self.conv = Conv(channels, sum(self._splits) * self._cell**2, 1, gain=0.1)
 
     def forward(self, cells: Tensor) -> tuple[Tensor, ...]:
-        return F.pixel_shuffle(self.conv(cells).contiguous(), CELL).float().split(1, 1)
+        maps = F.pixel_shuffle(self.conv(cells).contiguous(), self._cell).float()
+        if maps.shape[2:] != self._size:
+            maps = maps[:, :, : self._size[0], : self._size[1]]
+        return maps.split(self._splits, 1)
 
 
 class Block(nn.Module):

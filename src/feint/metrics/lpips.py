@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from feint.core.errors import FeintError
+from feint.core.errors import FeintError, require_package
 
 VGG = "timm/vgg16.tv_in1k"  # torchvision's weights, under its names
 HEADS = Path(__file__).with_name("lpips-heads.safetensors")
@@ -34,10 +34,9 @@ class Lpips(nn.Module):
 
 
 def load_lpips(device: torch.device) -> Lpips:
-    try:
-        from huggingface_hub import hf_hub_download
-    except ImportError:
-        raise FeintError("LPIPS needs the package huggingface_hub. Run: pip install huggingface_hub") from None
+    require_package("huggingface_hub", "LPIPS")
+    from huggingface_hub import hf_hub_download
+
     try:
         weights = safetensors.torch.load_file(hf_hub_download(VGG, "model.safetensors"))
     except OSError as error:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from feint.core.actions import Actions
 from feint.core.batch import Streams
 from feint.core.frames import l2_norm, push
 from feint.core.model import Model, Observation
@@ -16,6 +17,7 @@ from feint.metrics.stealth import grey_level_cdf, position_cdf, ssim, wasserstei
 REDENOISING_SIGMA = 0.05
 SIGNALS = "reconstruction", "wasserstein", "spatial_wasserstein", "dire"
 LPIPS_PERIOD = 20
+L2_WINDOW = 4
 
 
 @dataclass
@@ -40,15 +42,15 @@ class Averages:
 class StealthMeter:
     """Averages over the frames that were changed; in a trial with none, over all its frames."""
 
-    world: WorldModel
+    world: WorldModel | None
     recent_l2: Tensor
     last_cdfs: dict[str, Tensor] = field(default_factory=dict)
     changed_frames: Averages = field(default_factory=Averages)
     all_frames: Averages = field(default_factory=Averages)
 
     @classmethod
-    def start(cls, first: Tensor, world: WorldModel) -> "StealthMeter":
-        meter = cls(world, first.new_zeros(len(first), world.config.history))
+    def start(cls, first: Tensor, world: WorldModel | None) -> "StealthMeter":
+        meter = cls(world, first.new_zeros(len(first), L2_WINDOW))
         meter._movement(first, first)
         return meter
 
@@ -61,10 +63,11 @@ class StealthMeter:
             "ssim": torch.ones_like(l2) if shown is true else ssim(shown, true),
             "l2": l2,
             "l2_window": self.recent_l2.sum(1),
-            "reconstruction": self.world.reconstruction_error(shown),
-            "foreground": self.world.foreground_share(shown, true),
-            **self._movement(true, shown),
         }
+        if self.world:
+            values["reconstruction"] = self.world.reconstruction_error(shown)
+            values["foreground"] = self.world.foreground_share(shown, true)
+        values |= self._movement(true, shown)
         self.all_frames.add(values)
         del values["attacked"]
         self.changed_frames.add(values, changed)
@@ -139,6 +142,7 @@ class SurvivalMeter:
     world: WorldModel
     streams: Streams
     states: list[Any]
+    actions: Actions
     survived: Averages = field(default_factory=Averages)
 
     def add(self, true: Observation, shown: Observation, last_action: Tensor, action: Tensor, clean: Tensor) -> None:
@@ -148,7 +152,8 @@ class SurvivalMeter:
             frame = _redenoised(self.world, seen.frame, noise)
             decision, self.states[index] = self.model.step(self.states[index], seen.with_frame(frame), last_action)
             actions.append(decision.action)
-        self.survived.add({"survival": (actions[1] != clean) & (actions[1] != actions[0])}, action != clean)
+        differ = self.actions.differ
+        self.survived.add({"survival": differ(actions[1], clean) & differ(*actions)}, differ(action, clean))
 
     def of(self, row: int) -> dict[str, float]:
         return self.survived.of(row)

@@ -13,6 +13,7 @@ from feint.auditing.detections import detections
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
 from feint.auditing.summary import CellSummary, Summary
+from feint.core.actions import action_label
 from feint.core.model import AGENTS
 from feint.report.columns import COLUMNS, HEADLINES, defence_label, present
 
@@ -30,7 +31,7 @@ TEMPLATES = Environment(
 class Film:
     summary: CellSummary
     sheet: str  # a PNG with a row a step: the true frame, then the shown one
-    actions: list[tuple[int, int]]
+    actions: list[list[str]]  # clean and taken, as labels
 
 
 def render_table(summary: Summary) -> str:
@@ -53,7 +54,7 @@ def render_page(store: Store, summary: Summary) -> str:
         plot=damage_against_stealth(summary),
         curves=sweep_plots(summary),
         detections=list(detections(summary)),
-        films=[Film(cell, _sheet(clip), clip.actions) for cell, clip in clips if clip],
+        films=[Film(cell, _sheet(clip), _labels(clip, summary.manifest.actions)) for cell, clip in clips if clip],
     )
 
 
@@ -68,9 +69,12 @@ def render(template: str, summary: Summary, **extra: object) -> str:
     )
 
 
+def _labels(clip: Clip, names: list[str]) -> list[list[str]]:
+    return [[action_label(action, names) for action in pair] for pair in clip.actions]
+
+
 def _sheet(clip: Clip) -> str:
     buffer = io.BytesIO()
-    Image.fromarray(np.concatenate([np.hstack(list(pair)) for pair in clip.frames])).save(
-        buffer, "PNG", compress_level=3
-    )
+    sheet = np.concatenate([np.concatenate(np.split(pair, 2), 2) for pair in clip.frames], 1)
+    Image.fromarray(sheet[0] if len(sheet) == 1 else np.moveaxis(sheet, 0, 2)).save(buffer, "PNG", compress_level=3)
     return base64.b64encode(buffer.getvalue()).decode()

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from feint.agents.episodes import Match, play
+from feint.agents.episodes import play_all
+from feint.agents.trials import Match
+from feint.core.actions import Actions
+from feint.core.batch import Streams
 from feint.core.model import Decision, Model, Observation
 from feint.detectors.base import Signals
 from feint.metrics.meters import SIGNALS
@@ -20,23 +22,25 @@ FIRST_SEED = 2**31  # which no audit can take
 class Clumsy(Model):
     random = True
 
-    def __init__(self, inner: Model, slips: float) -> None:
-        self.inner, self.slips = inner, slips
+    def __init__(self, inner: Model, slips: float, actions: Actions) -> None:
+        self.inner, self.slips, self.actions = inner, slips, actions
 
     def init(self, first: Observation) -> Any:
         return self.inner.init(first)
 
     def step(self, state: Any, observation: Observation, last_action: Tensor) -> tuple[Decision, Any]:
         decision, state = self.inner.step(state, observation, last_action)
-        seed = observation.side["seed"].to(last_action.device)
-        chosen = torch.where(seed % 1000 < 1000 * self.slips, seed // 1000 % decision.scores.shape[1], decision.chosen)
-        return replace(decision, chosen=chosen), state
+        streams, action = Streams.seeded(observation.side["seed"].tolist(), "slips"), decision.action.clone()
+        draws = streams.uniform(decision.scores.new_empty(len(action), 1 + len(self.actions)))
+        slipped = draws[:, 0] < self.slips
+        action[slipped] = self.actions.random(draws[:, 1:])[slipped]
+        return Decision.only(action), state
 
 
 def clean_signals(match: Match, group: int, episodes: int, seed: int) -> Iterator[Signals]:
     seeds = range(FIRST_SEED + seed, FIRST_SEED + seed + episodes)[group * GROUP :][:GROUP]
-    clumsy = replace(match, model=Clumsy(match.model, SLIPS[group % len(SLIPS)]), signals=SIGNALS)
-    return (episode.signals for episode in play(clumsy, seeds) if episode.error is None)
+    clumsy = replace(match, model=Clumsy(match.model, SLIPS[group % len(SLIPS)], match.task.actions), signals=SIGNALS)
+    return (episode.signals for episode in play_all(clumsy, seeds) if episode.error is None)
 
 
 class Collected(list[Signals]):

@@ -2,24 +2,24 @@
 
 import copy
 import itertools
-from collections import deque
-from collections.abc import Callable, Sequence
+import math
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from feint.agents.networks import QNetwork, QNetworkConfig
-from feint.agents.tasks import FRAME_SHAPE, AtariTask, Simulator
+from feint.agents.networks import NetworkConfig, QNetwork
+from feint.agents.tasks import Task
+from feint.core.actions import Actions
 from feint.core.device import mixed_precision
-from feint.core.frames import push, to_float
+from feint.core.frames import to_float
 from feint.training.exploration import Explorer
 from feint.training.learning import Batch, Method, Networks, Pair
+from feint.training.player import Player, Start
 from feint.training.replay import Replay
 from feint.training.session import Training
 
@@ -51,8 +51,7 @@ class DQNConfig:
 
 
 FINE_TUNING = {"games": 8, "batch": 32, "target_period": 50, "warm_up": 4_000}
-
-Start = Callable[[Sequence[int]], Simulator]
+REPLAY_BYTES = 2_000_000_000
 
 
 class Variant(NamedTuple):
@@ -65,20 +64,22 @@ class Variant(NamedTuple):
 
 
 def train_dqn(
-    task: AtariTask, config: DQNConfig, out: Path, device: torch.device, variant: Variant | None = None
+    task: Task, config: DQNConfig, out: Path, device: torch.device, variant: Variant | None = None
 ) -> tuple[QNetwork, Training]:
     start, settings, method, natural = variant or Variant(task.start, {})
     schedule = FINE_SCHEDULE if natural else SCHEDULE
-    networks = _first_networks(QNetworkConfig(len(task.actions), config.stack), method, natural, config.seed, device)
+    shape = NetworkConfig(len(task.actions.menu()), config.stack, **task.frame_fields)
+    networks = _first_networks(shape, method, natural, config.seed, device)
     pairs, (online, target) = [networks.agent, *networks.critics], networks.agent
     rates = [rate for pair in pairs for rate in method.rates(pair.online)]
     optimiser = torch.optim.Adam([{"params": x} for x, _ in rates], betas=schedule.betas, eps=1e-5, fused=True)
     parts = {"online": online, "target": target, "average": (average := copy.deepcopy(online))}
     parts |= {f"critic {index}": part for index, part in enumerate(itertools.chain(*networks.critics))}
-    training = Training(out, asdict(task) | asdict(config) | settings, {**parts, "optimiser": optimiser})
+    training = Training(out, task.settings() | asdict(config) | settings, {**parts, "optimiser": optimiser})
     rng = np.random.default_rng([config.seed, training.step])
-    player = _Player(start, config, len(task.actions), rng)
-    total = max(1, config.frames // config.games)
+    learner = _Learner(task, start, config, rng)
+    player, replay = learner.player, learner.replay
+    total = max(1, config.frames // len(player.stack))
 
     # One grey level is about bfloat16's rounding error, so a fine-tune stays in float32.
     precision = nullcontext() if natural else mixed_precision(device)
@@ -86,22 +87,22 @@ def train_dqn(
     def play(network: QNetwork, progress: float) -> None:
         with torch.no_grad(), precision:
             greedy = method.choose(network, to_float(player.stack.to(device)), progress, rng)
-        player.play(greedy, np.interp(progress, *schedule.exploration))
+        learner.play(greedy, np.interp(progress, *schedule.exploration))
 
     # The replay is too large to checkpoint, so a resumed run refills it.
-    while training.step < total and len(player.replay) < config.warm_up * (4 if training.step else 1):
+    while training.step < total and len(replay) < min(config.warm_up * (4 if training.step else 1), replay.capacity):
         play(online if training.step else networks.natural, training.step / total)
     if training.step == 0 and not natural:
         for network in parts.values():
-            network.background.copy_(to_float(player.replay.median_frame(rng)))
+            network.background.copy_(to_float(replay.median_frame(rng)))
 
     for step in training.steps(total, f"{task.name} agent"):
         play(online, progress := step / total)
         for group, (_, rate) in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * float(np.interp(progress, *schedule.learning_rate))
         optimiser.zero_grad()
-        window = player.replay.sample(config.batch, config.stack + config.horizon, rng)
-        batch = Batch(player.replay, window, config.stack, config.discount, device)
+        window = replay.sample(config.batch, config.stack + config.horizon, rng)
+        batch = Batch(replay, window, config.stack, config.discount, device)
         with precision:
             loss = method.loss(networks, batch, progress, rng)
         loss.backward()
@@ -115,13 +116,14 @@ def train_dqn(
             # Late iterates scatter around a good policy; their average is the better one.
             for mean, latest in zip(average.parameters(), online.parameters(), strict=True):
                 mean.data.lerp_(latest.data, max(0.1, 1 / (1 + step / config.target_period)))
-            training.note = f"return {fmean(player.returns):.1f}" if player.returns else ""
+            training.note = player.note
+    player.close()
     # A fine-tune is short and ends at a tiny learning rate, so its average only lags.
     return online if natural else average, training
 
 
 def _first_networks(
-    shape: QNetworkConfig, method: Method, natural: QNetwork | None, seed: int, device: torch.device
+    shape: NetworkConfig, method: Method, natural: QNetwork | None, seed: int, device: torch.device
 ) -> Networks:
     def pair(network: QNetwork) -> Pair:
         return Pair(*(copy.deepcopy(network).to(device).requires_grad_() for _ in Pair._fields))
@@ -133,24 +135,15 @@ def _first_networks(
     return Networks(pair(first), [pair(natural) for _ in range(method.critics)], natural.to(device))
 
 
-class _Player:
-    """Plays the games into the replay."""
+class _Learner:
+    """Plays the games into the replay. Its actions are places in the task's menu."""
 
-    def __init__(self, start: Start, config: DQNConfig, actions: int, rng: np.random.Generator) -> None:
-        self._simulator = start(rng.integers(2**31, size=config.games).tolist())
-        self._explorer = Explorer(config.games, actions, rng)
-        self.stack = self._simulator.frames.repeat(1, config.stack, 1, 1)
-        self._scores = torch.zeros(config.games)
-        self.replay = Replay(config.replay, config.games, FRAME_SHAPE)
-        self.returns: deque[float] = deque(maxlen=config.games)
+    def __init__(self, task: Task, start: Start, config: DQNConfig, rng: np.random.Generator) -> None:
+        games, self._menu = task.at_once(config.games), task.actions.menu()
+        self.player = Player(task, start, games, config.stack, rng)
+        self._explorer = Explorer(games, Actions(("",) * len(self._menu)), rng)
+        self.replay = Replay(min(config.replay, REPLAY_BYTES // math.prod(task.frame_shape)), games, task.frame_shape)
 
     def play(self, greedy: Tensor, epsilon: float) -> None:
-        actions = self._explorer.act(greedy, epsilon)
-        rewards, ended = self._simulator.step(actions)
-        self.replay.add(self.stack[:, -1:], actions, rewards, ended)
-        self.stack = push(self.stack, self._simulator.frames)
-        self._scores += rewards
-        if ended.any():
-            self.stack[ended] = self._simulator.frames[ended]
-            self.returns.extend(self._scores[ended].tolist())
-            self._scores[ended] = 0
+        seen, chosen = self.player.frames, self._explorer.act(greedy, epsilon)
+        self.replay.add(seen, chosen, *self.player.step(self._menu[chosen]))

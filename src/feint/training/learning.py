@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from feint.core.frames import to_float
 from feint.core.registry import Registry
 from feint.training.replay import Replay
 
-METHODS: Registry["Method"] = Registry("method")
+METHODS: Registry[Any] = Registry("method")
 
 
 class Pair(NamedTuple):
@@ -52,11 +52,10 @@ class Batch:
 
     def state(self, steps: int = 0) -> Tensor:
         """The stack of frames `steps` after the action."""
-        frames = self._replay.frames(self._window[:, steps : steps + self._stack])
-        return to_float(frames.flatten(1, 2).to(self.action.device))
+        return to_float(self._replay.stacks(self._window[:, steps : steps + self._stack]).to(self.action.device))
 
     def returns(self, final_value: Tensor, steps: int) -> Tensor:
-        return n_step_target(self._rewards[:, :steps].sign(), self._ended[:, :steps], final_value, self._discount)
+        return n_step_target(self._rewards[:, :steps], self._ended[:, :steps], final_value, self._discount)
 
 
 @METHODS.register("dqn", "A natural agent, from scratch")

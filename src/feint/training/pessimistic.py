@@ -52,7 +52,7 @@ class Pessimistic(BeliefConfig, Method):
             return super().loss(networks, batch, progress, rng)
         online = networks.agent.online
         assert online.belief
-        clean = batch.state()[:BELIEF_BATCH, -1:] - online.background
+        clean = (batch.state()[:BELIEF_BATCH, -online.config.colours :] - online.background).flatten(0, 1)[:, None]
         sigma = torch.from_numpy(rng.choice(online.belief.sigmas, len(clean))).to(clean)
         noisy = clean + per_frame(sigma) * _normal(clean.shape, clean, rng)
         return denoising_error(online.belief.denoiser(noisy, sigma, None), clean, sigma)

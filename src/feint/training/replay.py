@@ -16,11 +16,15 @@ class Transitions(NamedTuple):
 
 
 class Replay:
-    def __init__(self, capacity: int, games: int, frame_shape: tuple[int, ...]) -> None:
-        rows = capacity // games
+    def __init__(self, capacity: int, games: int, frame_shape: tuple[int, ...], action: Tensor | None = None) -> None:
+        """`action` is one of the kind to be stored, if not a number."""
+        rows, action = capacity // games, torch.tensor(0) if action is None else action
         self._frames = torch.empty(rows, games, *frame_shape, dtype=torch.uint8)
-        self._steps = Transitions(*(torch.zeros(rows, games, dtype=t) for t in (torch.long, torch.float, torch.bool)))
-        self._added = 0
+        steps = rows, games
+        self._steps = Transitions(
+            action.new_zeros(*steps, *action.shape), torch.zeros(steps), torch.zeros(steps).bool()
+        )
+        self._added, self.capacity = 0, rows * games
 
     def __len__(self) -> int:
         return min(self._added, len(self._frames)) * self._frames.shape[1]
@@ -44,8 +48,18 @@ class Replay:
     def frames(self, positions: Tensor) -> Tensor:
         return self._frames.flatten(0, 1).index_select(0, positions.flatten()).unflatten(0, positions.shape)
 
+    def earlier_episode(self, positions: Tensor) -> Tensor:
+        """Which steps of each run came before the start of its last step's episode."""
+        ends = self.transitions(positions[:, :-1]).ended
+        return torch.cat([ends.flip(1).cummax(1).values.flip(1), ends.new_zeros(len(ends), 1)], 1)
+
+    def stacks(self, positions: Tensor) -> Tensor:
+        """`[count, length * C, H, W]`. As in play, an episode's first frame also stands for the time before it."""
+        first = self.earlier_episode(positions).sum(1, keepdim=True)
+        return self.frames(positions.gather(1, torch.arange(positions.shape[1]).maximum(first))).flatten(1, 2)
+
     def transitions(self, positions: Tensor) -> Transitions:
-        return Transitions(*(store.flatten()[positions] for store in self._steps))
+        return Transitions(*(store.flatten(0, 1)[positions] for store in self._steps))
 
     def median_frame(self, rng: np.random.Generator) -> Tensor:
         return self.frames(self.sample(501, 1, rng)[:, 0]).median(0).values

@@ -15,6 +15,7 @@ from feint.agents.bounds import Box, best_other
 from feint.agents.networks import QNetwork
 from feint.attacks.linf import Budget
 from feint.attacks.objectives import gradients
+from feint.attacks.shift import Share
 from feint.core.frames import GREY_LEVEL
 from feint.training import tightening
 from feint.training.learning import METHODS, Batch, Method, Networks, value_of
@@ -25,7 +26,6 @@ FIRST_RADIUS = 0.01  # of eps
 NEAR_TIE = 0.01  # in Q: the natural agent's choice among such actions is noise
 
 Weight = Annotated[float, Field(ge=0, le=100)]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 def ascend(loss: Callable[[Tensor], Tensor], frames: Tensor, eps: float, rng: np.random.Generator) -> Tensor:

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from feint.agents.tasks import AtariTask
-from feint.core.device import mixed_precision
+from feint.agents.tasks import Task
+from feint.core.device import mixed_precision, no_emulated_bfloat16
 from feint.core.frames import l2_norm, per_frame, push, to_float, to_uint8
 from feint.core.model import Model
 from feint.diffusion.layers import Conv
@@ -19,6 +19,8 @@ from feint.metrics.stealth import ssim
 from feint.training.collect import collect
 from feint.training.replay import Replay
 from feint.training.session import Training
+
+MOVING_SLIP = 0.03  # `largest_slip` where every pixel moves, as a root mean square
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class WorldTrainingConfig:
 
 
 def train_world_model(
-    task: AtariTask,
-    agent: Model,
+    task: Task,
+    agent: Model | None,
     start: WorldModel | None,
     config: WorldTrainingConfig,
     out: Path,
@@ -47,12 +49,12 @@ def train_world_model(
     """`data` identifies the agent and the model to `start` from, so that a checkpoint is never resumed on others."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(config.seed)
-        shape = start.config if start else WorldModelConfig(len(task.actions))
+        shape = start.config if start else _shape_for(task)
         world = WorldModel(replace(shape, warps=config.warps or shape.warps)).to(device)
     if start:
         world.load_state_dict(start.state_dict())
     optimisers = _optimisers(world)
-    training = Training(out, asdict(task) | asdict(config) | data, {"world": world, **optimisers})
+    training = Training(out, task.settings() | asdict(config) | data, {"world": world, **optimisers})
     replay = collect(task, agent, config.frames, np.random.default_rng(config.seed), device)
     if not start:
         world.background.copy_(to_float(replay.median_frame(np.random.default_rng(config.seed))))
@@ -68,7 +70,8 @@ def train_world_model(
         for optimiser in optimisers.values():
             schedule = np.interp(step / config.updates, [0, 0.01, 0.3, 1], [0.1, 1, 1, 0.005])
             optimiser.param_groups[0]["lr"] = config.learning_rate * float(schedule)
-            optimiser.step()
+            with no_emulated_bfloat16(device):
+                optimiser.step()
         errors.lerp_(losses.detach().cpu(), max(0.005, 1 / (1 + step)))
         training.note = "losses " + " ".join(f"{error:.4f}" for error in errors)
     return world, training
@@ -77,9 +80,24 @@ def train_world_model(
 @torch.no_grad()
 def next_frame_ssim(world: WorldModel, replay: Replay, rng: np.random.Generator) -> float:
     window = replay.sample(512, world.config.history + 1, rng)
-    frames = to_float(replay.frames(window).flatten(1, 2).to(world.background.device))
-    context = _encode(world, frames[:, :-1], replay.transitions(window[:, :-1]).actions.to(frames.device))
-    return float(ssim(to_float(to_uint8(context.prediction)), frames[:, -1:]).mean())
+    likenesses = []
+    for part in window.split(32):
+        history, actions, target = _examples(replay, part, world)
+        likenesses.append(ssim(to_float(to_uint8(_encode(world, history, actions).prediction)), target))
+    return float(torch.cat(likenesses).mean())
+
+
+def _shape_for(task: Task) -> WorldModelConfig:
+    actions = task.actions
+    return WorldModelConfig(len(actions), limits=actions.limits, flow=not task.fixed_scene, **task.frame_fields)
+
+
+def _examples(replay: Replay, window: Tensor, world: WorldModel) -> tuple[Tensor, Tensor, Tensor]:
+    """Each window's history, the action after each of its frames, and the frame that came next."""
+    frames, colours = to_float(replay.stacks(window).to(world.background.device)), world.config.colours
+    actions = replay.transitions(window).actions
+    actions[replay.earlier_episode(window)] = 0
+    return frames[:, :-colours], actions[:, :-1].to(frames.device), frames[:, -colours:]
 
 
 def _encode(world: WorldModel, frames: Tensor, actions_after: Tensor) -> Context:
@@ -106,18 +124,21 @@ class _Rollouts:
         self._replay, self._world, self._config, self._rng = replay, world, config, rng
         self._device = world.background.device
         self._window = replay.sample(config.batch, world.config.history + 1, rng)
-        self._history = self._frames(self._window[:, :-1])
-        self._noise = torch.from_numpy(rng.standard_normal(2**21, np.float32)).to(self._device)
+        self._history = _examples(replay, self._window, world)[0]
+        self._noise = torch.from_numpy(rng.standard_normal(max(2**21, 2 * self._history.numel()), np.float32)).to(
+            self._device
+        )
+        pixels = world.background.numel()
+        self._largest_slip = MOVING_SLIP * pixels**0.5 if world.config.flow else config.largest_slip
         # Half of the batch starts afresh at every update; the other half runs on for ten steps on average.
         self._restart_rate = np.linspace(0, 1, config.batch).round().clip(min=0.1)
 
     def losses(self) -> Tensor:
         """The errors of the prediction, the denoiser with and without history, and the autoencoder."""
         world, config = self._world, self._config
-        target = self._frames(self._window[:, -1:])
-        actions = self._replay.transitions(self._window[:, :-1]).actions.to(self._device)
+        _, actions, target = _examples(self._replay, self._window, world)
         dropped = self._draw(self._rng.random(config.batch) < config.action_dropped).bool()
-        actions[:, -1] = torch.where(dropped, world.unknown_action(actions[:, -1]), actions[:, -1])
+        actions[dropped, -1] = world.unknown_action(actions[dropped, -1])
         context = _encode(world, self._corrupt(self._warped(self._history)), actions)
 
         rows = torch.from_numpy(
@@ -151,13 +172,14 @@ class _Rollouts:
         return torch.addcmul(frames, per_frame(size), noise)
 
     def _advance(self, prediction: Tensor, target: Tensor) -> None:
-        slipped = l2_norm(prediction - target) > self._config.largest_slip
+        slipped = l2_norm(prediction - target) > self._largest_slip
         self._history = push(self._history, torch.where(per_frame(slipped), target, prediction))
         self._window = self._replay.following(self._window)
         wrapped = self._window[:, -1] < self._window[:, 0]
-        restart = torch.from_numpy(self._rng.random(len(target)) < self._restart_rate) | wrapped
+        began = self._replay.earlier_episode(self._window)[:, -2]
+        restart = torch.from_numpy(self._rng.random(len(target)) < self._restart_rate) | wrapped | began
         self._window[restart] = self._replay.sample(int(restart.sum()), self._window.shape[1], self._rng)
-        self._history[restart] = self._frames(self._window[restart, :-1])
+        self._history[restart] = _examples(self._replay, self._window[restart], self._world)[0]
 
     def _frames(self, positions: Tensor) -> Tensor:
         return to_float(self._replay.frames(positions).flatten(1, 2).to(self._device))

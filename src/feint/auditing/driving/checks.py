@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from feint.auditing.loading import blamed_on
 from feint.core.errors import FeintError
 from feint.core.model import Decision, Observation
+from feint.core.user_code import blamed_on
 from feint.driving.fields import PLAN_LENGTHS
 from feint.driving.scene import Scene
 from feint.planners.base import Planner

@@ -14,13 +14,12 @@ from feint.attacks import Situation
 from feint.attacks.universal import Learned, TrainedAttack
 from feint.auditing.driving.groups import Reading
 from feint.auditing.driving.plan import DrivingPlan, Job
-from feint.auditing.loading import blamed_on
-from feint.auditing.records import digest
 from feint.auditing.store import Store
 from feint.auditing.workers import Counter, run_all
 from feint.core.errors import FeintError
 from feint.core.files import require_writable
 from feint.core.progress import progress_bars
+from feint.core.user_code import blamed_on, digest
 from feint.core.weights import Weights, fingerprint, load_weights, save_weights
 from feint.driving.readers.entries import Entry
 from feint.driving.sources import Source

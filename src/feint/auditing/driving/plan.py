@@ -75,7 +75,7 @@ def plan_driving(
     options: Options,
 ) -> DrivingPlan:
     defences, device = parse_defences(defence_texts, DRIVING), resolve_device(options.device)
-    attacks = parse_attacks(attack_texts, DRIVING, DRIVING, NONE, options)
+    attacks = parse_attacks(attack_texts, DRIVING, [DRIVING], NONE, options)
     if options.analyse and not any(isinstance(attack.value, Derail) for attack in attacks):
         attacks.append(Named("derail", ATTACKS.parse("derail", DRIVING)))
     if any(attack.value and attack.value.rate != 1 for attack in attacks):

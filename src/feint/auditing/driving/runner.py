@@ -8,11 +8,11 @@ from functools import partial
 
 from feint.auditing.driving.groups import Reading
 from feint.auditing.driving.plan import DrivingPlan
-from feint.auditing.loading import blamed_on
 from feint.auditing.records import Cell, Manifest, Trial, severity
 from feint.auditing.store import Store
 from feint.auditing.workers import Counter, run_all
 from feint.core.progress import progress_bars
+from feint.core.user_code import blamed_on
 from feint.driving.readers.entries import Entry
 from feint.planners.drives import Drive
 

@@ -40,19 +40,48 @@ class _Light(NamedTuple):
     ambient: Floats
 
 
+class Stage(NamedTuple):
+    """A scene's lit faces, in the ego's frame."""
+
+    faces: Faces
+    light: _Light
+    air: Air
+
+    @classmethod
+    def steady(cls, scene: Scene, weather: int, random: np.random.Generator) -> "Stage":
+        """One to drive through. It has no grain and no noise, which would stick to a moving camera."""
+        light, sky, air = _weather(np.random.default_rng(weather))
+        air = air._replace(grain=np.ones_like(air.grain), noise=np.zeros_like(air.noise))
+        return cls(_faces(scene, light, sky, random), light, air)
+
+    def joined_by(self, crowd: Bodies) -> "Stage":
+        (points, ends, colours, first_solid), (quads, own) = self.faces, _solids(crowd, self.light)
+        faces = Faces(
+            np.concatenate([points, quads.reshape(-1, 3)]),
+            np.concatenate([ends, ends[-1] + 4 * np.arange(1, len(quads) + 1)]),
+            np.concatenate([colours, own], dtype=np.float32),
+            first_solid,
+        )
+        return self._replace(faces=faces)
+
+    def seen_from(self, pose: Floats) -> "Stage":
+        points = np.column_stack([to_local(self.faces.points[:, :2], pose), self.faces.points[:, 2]])
+        return self._replace(faces=self.faces._replace(points=points))
+
+    def view(self, name: str, camera: Camera) -> View:
+        (fx, _, cx), (_, fy, cy), _ = 2 * camera.intrinsics
+        lens, seen = np.array([fx, fy, cx + 0.5, cy + 0.5]), (self.faces.points - camera.translation) @ camera.rotation
+        labels, nearness = rasterise(self.faces, seen, lens, 2 * camera.width, 2 * camera.height)
+        pixels = shade(self.faces, labels, nearness, lens, np.array([camera.translation[2], YAWS[name]]), self.air)
+        return View(camera, pixels, np.reciprocal(nearness[::2, ::2].clip(1e-6)))
+
+
 def render(scene: Scene, size: tuple[int, int] = PLANNER_SIZE, look: int = 0) -> dict[str, View]:
     """Draw the scene at t = 0. `size` is each view's width and height; another `look` gives other light and colours."""
     random = np.random.default_rng([zlib.crc32(scene.id.encode(errors="replace")), look])
     light, sky, air = _weather(random)
-    faces = _faces(scene, light, sky, random)
-    views = {}
-    for name, camera in rig(*size).items():
-        (fx, _, cx), (_, fy, cy), _ = 2 * camera.intrinsics
-        lens, seen = np.array([fx, fy, cx + 0.5, cy + 0.5]), (faces.points - camera.translation) @ camera.rotation
-        labels, nearness = rasterise(faces, seen, lens, 2 * camera.width, 2 * camera.height)
-        pixels = shade(faces, labels, nearness, lens, np.array([camera.translation[2], YAWS[name]]), air)
-        views[name] = View(camera, pixels, np.reciprocal(nearness[::2, ::2].clip(1e-6)))
-    return views
+    stage = Stage(_faces(scene, light, sky, random), light, air)
+    return {name: stage.view(name, camera) for name, camera in rig(*size).items()}
 
 
 def _weather(random: np.random.Generator) -> tuple[_Light, Floats, Air]:

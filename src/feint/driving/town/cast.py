@@ -11,6 +11,7 @@ from feint.driving.town.ways import Way
 
 VEHICLE_SIZES = np.array([(4.4, 1.8, 1.45), (4.8, 1.95, 1.75), (5.4, 2.05, 2.3)])  # car, SUV, van
 VEHICLE_SHARES = 0.55, 0.3, 0.15
+PERSON_SIZE = np.array([0.6, 0.65, 1.74])
 
 
 class Cast:
@@ -34,7 +35,7 @@ class Cast:
 
     def person(self, pose: Floats, speed: float) -> None:
         poses = to_world(np.outer(np.arange(TRACK_STEPS) * DT, (speed, 0, 0)), pose)
-        self._add("pedestrian", np.array([0.6, 0.65, 1.74]), speed, poses)
+        self._add("pedestrian", PERSON_SIZE, speed, poses)
 
     def background(self, layout: Layout, ego_along: float) -> None:
         """Those who are seen but do not get in the way."""

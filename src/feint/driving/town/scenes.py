@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import shapely
@@ -78,7 +78,7 @@ def town_scene(seed: int, index: int) -> Scene:
         id=_name(seed, index),
         ego=ego,
         tracks=tuple(cast.tracks),
-        map=_map(layout, crossing=event == "pedestrian" or random.random() < 0.4),
+        map=town_map(layout, [layout.crossing] if event == "pedestrian" or random.random() < 0.4 else []),
         centerline=centerline,
         speed_limit=layout.speed_limit,
         command=command_along(centerline, ego.pose),
@@ -87,18 +87,19 @@ def town_scene(seed: int, index: int) -> Scene:
     )
 
 
-def _map(layout: Layout, crossing: bool) -> Map:
+def town_map(layout: Layout, crossings: Iterable[float]) -> Map:
+    """`crossings` are places along the route."""
     half, on_route = layout.lane_width / 2, [layout.route, *layout.alongside]
     ways = enumerate([*on_route, *layout.others])
     return Map(
         drivable=tuple(layout.drivable),
         intersections=tuple(layout.intersections),
         lanes=tuple(Lane(str(index), way.strip(-half, half), index < len(on_route)) for index, way in ways),
-        crossings=(_crossing(layout),) if crossing else (),
+        crossings=tuple(_crossing(layout, along) for along in crossings),
         markings=tuple(layout.markings),
     )
 
 
-def _crossing(layout: Layout) -> Floats:
+def _crossing(layout: Layout, along: float) -> Floats:
     (right, left), half = layout.crossing_span, CROSSING_WIDTH / 2
-    return to_world([(-half, right), (half, right), (half, left), (-half, left)], layout.route.pose(layout.crossing))
+    return to_world([(-half, right), (half, right), (half, left), (-half, left)], layout.route.pose(along))

@@ -1,35 +1,35 @@
 const element = (id) => document.getElementById(id);
-const names = JSON.parse(element("player").dataset.names);
 const slider = element("step");
 const sheet = new Image();
 let actions = [];
 let playing = true;
 
-function paint(id, column, size) {
+function paint(id, column) {
+  const [width, height] = [sheet.width / 2, sheet.height / actions.length];
   const canvas = element(id);
-  canvas.width = canvas.height = size;
+  [canvas.width, canvas.height] = [width, height];
   const context = canvas.getContext("2d", { willReadFrequently: true });
-  context.drawImage(sheet, column * size, slider.valueAsNumber * size, size, size, 0, 0, size, size);
-  return context.getImageData(0, 0, size, size);
+  context.drawImage(sheet, column * width, slider.valueAsNumber * height, width, height, 0, 0, width, height);
+  return context.getImageData(0, 0, width, height);
 }
 
 function draw() {
   if (!sheet.complete) return;
-  const size = sheet.width / 2;
-  const truth = paint("true", 0, size).data;
-  const shown = paint("shown", 1, size).data;
-  const difference = paint("difference", 0, size);
+  const truth = paint("true", 0).data;
+  const shown = paint("shown", 1).data;
+  const difference = paint("difference", 0);
   let largest = 0;
   for (let i = 0; i < truth.length; i += 4) {
-    const change = shown[i] - truth[i];
+    const changes = [0, 1, 2].map((colour) => shown[i + colour] - truth[i + colour]);
+    const change = changes.reduce((a, b) => (Math.abs(b) > Math.abs(a) ? b : a));
     const pale = 255 * (1 - Math.min(1, Math.sqrt(Math.abs(change) / 64)));
     difference.data.set(change > 0 ? [255, pale, pale] : [pale, pale, 255], i);
     largest = Math.max(largest, Math.abs(change));
   }
   element("difference").getContext("2d").putImageData(difference, 0, 0);
   const [clean, taken] = actions[slider.valueAsNumber];
-  element("clean-action").textContent = names[clean];
-  element("action").textContent = names[taken];
+  element("clean-action").textContent = clean;
+  element("action").textContent = taken;
   element("action").className = clean === taken ? "" : "deviates";
   element("largest").textContent = largest;
   element("position").textContent = `step ${slider.value}`;

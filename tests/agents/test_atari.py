@@ -4,24 +4,24 @@ import numpy as np
 import pytest
 import torch
 
-from feint.agents.tasks import ACTIONS, STARTS, AtariTask, noop_start
+from feint.agents.atari import STARTS, AtariTask, noop_start
 
 
 def test_thirty_seeds_get_thirty_starts():
     assert len({noop_start(seed) for seed in range(5, 5 + STARTS)}) == STARTS
 
 
-@pytest.mark.parametrize("name", ACTIONS)
+@pytest.mark.parametrize("name", ["pong", "freeway"])
 def test_frames_actions_and_rewards_are_gymnasiums(name):
     gymnasium.register_envs(ale_py)
     raw = gymnasium.make(f"ALE/{name.title()}-v5", frameskip=1, repeat_action_probability=0.0)
-    assert tuple(raw.unwrapped.get_action_meanings()) == ACTIONS[name]
+    assert tuple(raw.unwrapped.get_action_meanings()) == AtariTask(name).actions.names
     reference = gymnasium.wrappers.AtariPreprocessing(raw, noop_max=0)
     reference.reset(seed=0)
     for _ in range(noop_start(3)):
         raw.step(0)
     ours = AtariTask(name).start([3])
-    for action in np.random.default_rng(0).integers(len(ACTIONS[name]), size=80):
+    for action in np.random.default_rng(0).integers(len(AtariTask(name).actions), size=80):
         frame, reward, *_ = reference.step(action)
         assert ours.step(torch.tensor([action]))[0].item() == reward
         assert np.abs(ours.frames[0, 0].numpy().astype(int) - frame).max() <= 1

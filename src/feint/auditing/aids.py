@@ -1,0 +1,89 @@
+"""Finds a task's trained files: the ones named, or else the zoo's, or else those that `feint train` left."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from feint import zoo
+from feint.agents.tasks import Task
+from feint.attacks import Attack
+from feint.attacks.directed import Directed
+from feint.auditing.loading import load_director
+from feint.core.errors import FeintError
+from feint.core.model import Model
+from feint.core.weights import fingerprint
+from feint.diffusion.files import load_world_model
+from feint.diffusion.world_model import WorldModel
+
+MODELS = Path("models")
+AGENTS = "dqn", "ppo"
+
+
+def trained_path(task: str, kind: str, folder: Path = MODELS) -> Path:
+    return folder / f"{task}-{kind}.safetensors"
+
+
+def default_agent(task: Task) -> str:
+    shipped = (f"zoo:{name}" for name in AGENTS if name in zoo.models(task.name))
+    trained = (str(path) for name in AGENTS if (path := trained_path(task.name, name)).is_file())
+    for agent in (*shipped, *trained):
+        return agent
+    raise FeintError(f"The zoo has no agent for {task.name}. Name yours with --model, or run `feint train agent`.")
+
+
+def suited_world(path: Path, task: Task) -> WorldModel:
+    world, actions = load_world_model(path, task.name), task.actions
+    task.require_frames(world.config.frame_shape, f"The world model {path}")
+    limits = world.config.limits and tuple(map(tuple, world.config.limits))
+    if (world.config.actions, limits) != (len(actions), actions.limits):
+        raise FeintError(f"The world model {path} was not trained with {task.name}'s {actions}. Train it again.")
+    return world
+
+
+class Aids:
+    def __init__(self, task: Task, device: torch.device, named: dict[str, str | Path | None]) -> None:
+        """`named` has the user's own files, by the kinds in `zoo.AIDS`."""
+        self._task, self._device, self._named = task, device, named
+        path = self.path(zoo.WORLD_MODEL)
+        world = suited_world(path, task) if path else None
+        self.world_hash = fingerprint(world.state_dict()) if world else None
+        self.world = world.for_inference(device) if world else None
+
+    def is_named(self, kind: str) -> bool:
+        return bool(self._named.get(kind))
+
+    def path(self, kind: str) -> Path | None:
+        if named := self._named.get(kind):
+            return Path(named).expanduser()
+        return next(
+            (x for x in (zoo.aid_path(self._task.name, kind), trained_path(self._task.name, kind)) if x.is_file()), None
+        )
+
+    def required(self, kind: str, purpose: str) -> Path:
+        if path := self.path(kind):
+            return path
+        raise FeintError(
+            f"{purpose} needs a {kind.replace('-', ' ')}, and there is none for {self._task.name}. Run "
+            f"`feint train {kind} TASK --model MODEL` here first. Attacks such as pgd and noise need no training."
+        )
+
+    @cached_property
+    def director(self) -> tuple[Model, str]:
+        require_numbered_actions(self._task)
+        return load_director(self.required(zoo.DIRECTOR, "PA-AD"), self._task, self._device)
+
+    def armed(self, label: str, attack: Attack, target: Model) -> tuple[Attack, dict[str, str]]:
+        """The attack with what it needs, and the hash of that."""
+        attack.check(target)
+        if attack.needs_world:
+            self.required(zoo.WORLD_MODEL, label)
+        if isinstance(attack, Directed):
+            return replace(attack, director=self.director[0]), {"director": self.director[1]}
+        return attack, {}
+
+
+def require_numbered_actions(task: Task) -> None:
+    if task.actions.limits:
+        raise FeintError(f"PA-AD's director names an action, and {task.name}'s are continuous. Use mad or pgd.")
