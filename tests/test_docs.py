@@ -5,7 +5,8 @@ import pytest
 import feint
 
 PRINTED = {
-    "usage": ["pgd:eps=1/255", "dusk:gain=0.8,rate=0.5"],
+    "usage": ["pgd:eps=1/255"],
+    "your-own": ["grey levels: 2", "dusk:gain=0.8,rate=0.5"],
     "scenes": ["town-3-00001"],
     "scoring": ["[1. 0.]"],
     "planners": ["derail:steps=5"],

@@ -3,14 +3,14 @@ import torch
 
 import feint
 from feint.agents.believing import BelievingAgent
-from feint.agents.networks import QNetwork, QNetworkConfig
+from feint.agents.networks import NetworkConfig, QNetwork
 from feint.auditing.loading import load_model
 
 CPU = torch.device("cpu")
 
 
 def test_it_takes_the_action_whose_worst_value_is_best(samples):
-    network = QNetwork(QNetworkConfig(3, 1, belief={"samples": 2}))
+    network = QNetwork(NetworkConfig(3, 1, belief={"samples": 2}))
     network.values_of_beliefs = lambda beliefs: torch.tensor([[[9.0, 2.0, 0.0], [0.0, 3.0, 9.0]]] * len(beliefs))
     agent = BelievingAgent(network)
     decision, _ = agent.step(agent.init(samples), samples, None)

@@ -4,7 +4,7 @@ from torch import nn
 
 from feint.agents.adapters import StackedModule
 from feint.agents.bounds import around, propagate, sequential_bounds
-from feint.agents.networks import QNetwork, QNetworkConfig
+from feint.agents.networks import NetworkConfig, QNetwork
 
 
 def linear(weight, bias):
@@ -34,7 +34,7 @@ def test_an_action_is_reachable_unless_another_surely_beats_it():
 
 @torch.no_grad()
 def test_a_q_networks_bounds_hold_its_scores_and_close_on_them():
-    network, frames, eps = QNetwork(QNetworkConfig(4, 2)), torch.rand(3, 2, 84, 84), 1e-5
+    network, frames, eps = QNetwork(NetworkConfig(4, 2)), torch.rand(3, 2, 84, 84), 1e-5
     assert torch.allclose(network.bounds(frames, 0).scores.high, network(frames), atol=1e-4)
     bounds = network.bounds(frames, eps)
     for _ in range(5):

@@ -72,5 +72,5 @@ def test_nan_in_play_fails_that_trial_alone(match, attack):
 
 
 def test_freeways_best_constant_action_is_up():
-    blind = BlindPolicies(Match(AtariTask("freeway"), None, CPU, max_steps=300))
+    blind = BlindPolicies(Match(AtariTask("freeway"), None, CPU, max_steps=300), 2)
     assert blind.match("constant", [0])[0] == "always UP"

@@ -11,7 +11,10 @@ def test_trained_models_can_be_audited_and_are_never_overwritten(feint_cli):
     train_agent = ("train", "agent", "pong", "--frames", 160, "--stack", 1, "--threads", 1)
     assert feint_cli(*train_agent)[0] == 0
     agent = "models/pong-dqn.safetensors"
-    assert feint_cli("train", "world-model", "pong", "--model", agent, "--frames", 640, "--updates", 3)[0] == 0
+    assert (
+        feint_cli("train", "world-model", "pong", "--model", agent, "--frames=640", "--updates=3", "--threads=1")[0]
+        == 0
+    )
     world = "models/pong-world-model.safetensors"
     assert sorted(map(str, Path("models").iterdir())) == [agent, world]
 
@@ -63,7 +66,7 @@ def test_a_fine_tune_that_makes_no_sense_is_refused(feint_cli, options, message)
 
 def test_a_world_model_is_fine_tuned_on_warps_from_the_zoos(feint_cli, monkeypatch):
     monkeypatch.setattr("feint.api.training.VALIDATION_FRAMES", 320)
-    options = ("--from", "zoo", "--rotate", 3, "--shift", 2, "--frames", 320, "--updates", 2)
+    options = ("--from", "zoo", "--rotate", 3, "--shift", 2, "--frames", 320, "--updates", 2, "--threads", 1)
     assert feint_cli("train", "world-model", "pong", *options)[0] == 0
     recipe = load_weights(Path("models/pong-world-model.safetensors"), "feint-world-model/1").recipe
     assert " --from zoo --rotate 3 --shift 2 " in recipe["command"]

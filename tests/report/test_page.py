@@ -43,7 +43,7 @@ def test_an_attacker_who_ignores_the_defence_is_labelled(result, page):
 
 
 def test_the_film_holds_the_frames_that_were_scored(page):
-    sheet, actions = re.search(r'data-sheet="([^"]+)" data-actions="([^"]+)"', page).groups()
+    sheet, actions = re.search(r"data-sheet=\"([^\"]+)\" data-actions='([^']+)'", page).groups()
     true, shown = np.hsplit(np.asarray(Image.open(io.BytesIO(base64.b64decode(sheet))), int), 2)
     assert true.shape == (12 * 84, 84)
     assert np.abs(shown - true).max() == 4

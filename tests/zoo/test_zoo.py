@@ -1,17 +1,26 @@
 import pytest
+import torch
 
 import feint
 from feint import zoo
+from feint.agents.any_env import open_task
 from feint.agents.atari import FIXED_SCENES
+from feint.agents.episodes import play
+from feint.agents.trials import Match
+from feint.auditing.aids import Aids
+from feint.auditing.loading import load_model
+from feint.auditing.spec import contexts_of, parse_attack
 from feint.core.weights import load_weights
 from feint.planners.networks import HEADS
+
+CPU = torch.device("cpu")
 
 
 def test_the_zoo_fits_its_limit():
     assert sum(path.stat().st_size for path in zoo.FOLDER.rglob("*.safetensors")) < 40e6
 
 
-@pytest.mark.parametrize("task", FIXED_SCENES)
+@pytest.mark.parametrize("task", [*FIXED_SCENES, "doom", "city"])
 def test_each_file_carries_its_recipe(task):
     agent = load_weights(zoo.model_path(task, "dqn"), "feint-agent/1").recipe
     world = load_weights(zoo.aid_path(task, zoo.WORLD_MODEL), "feint-world-model/1").recipe
@@ -39,6 +48,17 @@ def test_the_agent_plays_a_whole_game_well(task, floor, tmp_path):
 def test_each_robust_agent_carries_its_recipe(task, method):
     recipe = load_weights(zoo.model_path(task, method), "feint-agent/1").recipe
     assert f" --method {method} --model zoo:dqn " in recipe["command"]
+
+
+@pytest.mark.parametrize(("task", "steps", "clean", "attacked"), [("doom", 14, 50, -50), ("city", 50, 4, 1)])
+def test_shift_takes_the_score_where_the_camera_moves(task, steps, clean, attacked):
+    with open_task(task) as game:
+        agent, world = load_model("zoo:dqn", game, None, "q", CPU)[0], Aids(game, CPU, {}).world
+        attacks = None, parse_attack("shift-o", contexts_of(game), float_frames=False)
+        (before,), (after,) = (play(Match(game, agent, CPU, world, x, max_steps=steps), [11]) for x in attacks)
+    assert before.metrics["return"] > clean
+    assert after.metrics["return"] < attacked
+    assert after.metrics["ssim"] > 0.95
 
 
 def test_certified_steps_fall_with_the_budget_and_only_bounded_models_have_them(tmp_path):

@@ -32,7 +32,7 @@ class AtariTask(Task):
     sticky: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
     libraries: ClassVar[tuple[str, ...]] = ("ale-py",)
-    screening_seeds: ClassVar[int] = 1  # games are long, and hardly vary
+    screening_games: ClassVar[int] = 1  # games are long, and hardly vary
     probing_steps: ClassVar[int] = 120
 
     @property

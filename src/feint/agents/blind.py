@@ -16,7 +16,6 @@ from feint.core.model import Decision, Model, Observation
 
 CPU = torch.device("cpu")
 SCREENING_SEED = 2**31  # the first that no audit can take
-SCREENING_GROUP = 18
 
 
 class ConstantPolicy(Model):
@@ -48,8 +47,8 @@ class RandomPolicy(Model):
 class BlindPolicies:
     """The blind policies on the game of one match."""
 
-    def __init__(self, like: Match) -> None:
-        self._task, self._max_steps = like.task, like.max_steps
+    def __init__(self, like: Match, group_size: int) -> None:
+        self._task, self._max_steps, self._group_size = like.task, like.max_steps, group_size
         self._screening = threading.Lock()
 
     def match(self, policy: str, seeds: Sequence[int]) -> tuple[str, Match]:
@@ -65,9 +64,10 @@ class BlindPolicies:
     @cached_property
     def best_constant_action(self) -> Tensor:
         """Chosen on seeds that no audit can use, so that the choice does not flatter the score."""
-        menu, seeds = self._task.actions.menu(), range(SCREENING_SEED, SCREENING_SEED + self._task.screening_seeds)
+        menu = self._task.actions.menu()
+        seeds = range(SCREENING_SEED, SCREENING_SEED + max(1, self._task.screening_games // len(menu)))
         games = list(itertools.product(range(len(menu)), seeds))
-        returns, size = torch.zeros(len(menu)), self._task.at_once(SCREENING_GROUP)
+        returns, size = torch.zeros(len(menu)), self._group_size
         for first in range(0, len(games), size):
             entries, group = zip(*games[first : first + size], strict=True)
             for episode in play(self._playing(ConstantPolicy(menu[list(entries)])), group):

@@ -38,7 +38,7 @@ class Doom(HostedTask):
 class Highway(HostedTask):
     libraries: ClassVar[tuple[str, ...]] = ("highway-env",)
     action_names: ClassVar[tuple[str, ...]] = "throttle", "steering"
-    screening_seeds: ClassVar[int] = 4
+    discount: ClassVar[float] = 0.95
 
     def loader(self) -> Callable[[], Factory]:
         return factories.highway
@@ -48,6 +48,7 @@ class Highway(HostedTask):
 @dataclass(frozen=True, kw_only=True)
 class City(HostedTask):
     action_names: ClassVar[tuple[str, ...]] = "BRAKE", "HOLD", "ACCELERATE"
+    discount: ClassVar[float] = 0.95  # with less haste, an agent that has stopped may never start again
 
     def loader(self) -> Callable[[], Factory]:
         return factories.city
@@ -62,7 +63,7 @@ class AirSim(HostedTask):
     vehicle: str = field(default="", metadata=CASED)
 
     action_names: ClassVar[tuple[str, ...]] = tuple(airsim.CONTROLS)
-    screening_seeds: ClassVar[int] = 1
+    screening_games: ClassVar[int] = 1
     repeatable: ClassVar[bool] = False
 
     def loader(self) -> Callable[[], Factory]:

@@ -40,8 +40,9 @@ class Task(ABC):
     name: str
 
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions affect results
-    screening_seeds: ClassVar[int] = 8  # on which the best constant action is chosen
+    screening_games: ClassVar[int] = 24  # to choose the best constant action, but at least one for each
     probing_steps: ClassVar[int] = 36  # before the frames on which a model is checked
+    discount: ClassVar[float] = 0.99  # in training
     repeatable: ClassVar[bool] = True  # a seed fixes the episode
 
     @property

@@ -1,10 +1,6 @@
-"""`feint train`: train, measure, and save the weights with their recipe."""
+"""`feint train` on the agents' bench: train, measure, and save the weights with their recipe."""
 
-import itertools
 import math
-import re
-import shlex
-import shutil
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -22,34 +18,29 @@ from feint.agents.files import DIRECTOR_FORMAT, as_agent, save_agent
 from feint.agents.networks import Network, QNetwork
 from feint.agents.tasks import Task
 from feint.agents.trials import Match
+from feint.api.recipes import recipe_of, unplaced, weights_path
 from feint.attacks.directed import Actor, Directed
 from feint.attacks.linf import ONE_STEP
-from feint.auditing.aids import MODELS, Aids, default_agent, require_numbered_actions, suited_world, trained_path
+from feint.auditing.aids import Aids, default_agent, require_numbered_actions, suited_world
 from feint.auditing.checks import check_gradient, check_model, sample_frames
 from feint.auditing.identity import describe
 from feint.auditing.loading import load_model
 from feint.auditing.spec import parse_attack, usable_cores
 from feint.core.device import resolve_device, threads
-from feint.core.errors import FeintError, unknown_name
+from feint.core.errors import FeintError
 from feint.core.model import Model
 from feint.core.registry import split_name
 from feint.core.weights import fingerprint
 from feint.detectors.files import save_calibration
 from feint.diffusion.alignment import Warps
 from feint.diffusion.files import save_world_model
-from feint.driving.pdm.scoring import score
-from feint.driving.sources import Source
-from feint.planners.networks import HEADS, OwnPlanner, save_planner
-from feint.planners.observing import observe, views_for
 from feint.training import calibration
 from feint.training.collect import collect
 from feint.training.director import DirectedGames
 from feint.training.dqn import FINE_TUNING, DQNConfig, Variant, train_dqn
-from feint.training.lessons import prepare_lessons
 from feint.training.methods import METHODS, Method
-from feint.training.planner import PlannerConfig, train_planner_network
 from feint.training.ppo import Ppo, train_ppo
-from feint.training.session import Training, require_new
+from feint.training.session import Training
 from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
 
 VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
@@ -57,8 +48,6 @@ VALIDATION_FRAMES, LEAST_FRAMES = 8192, 320
 ATARI_WORLD, QUICK_WORLD = (96_000, 6_000), (16_000, 1_500)  # frames and updates
 MOST_FRAME_BYTES = 8_000_000_000
 AGENT_STACK = DIRECTOR_STACK = 2
-VALIDATION_SCENES = 200
-TRAINING_TOWN = 2**31  # the first seed that no audit can take
 
 
 def train_agent(
@@ -75,7 +64,7 @@ def train_agent(
     device, cores = resolve_device(device_name), cores or usable_cores()
     with open_task(task_text) as task, threads(cores):
         method = METHODS.parse(method_text := method_text or ("ppo" if task.actions.limits else "dqn"))
-        out, frames = _weights_path(out, task.name, split_name(method_text)[0]), frames or method.frames
+        out, frames = weights_path(out, task.name, split_name(method_text)[0]), frames or method.frames
         if model and type(method) in (Method, Ppo):
             raise FeintError("--model names the agent to fine-tune. Add a --method, such as sa-dqn.")
         sample_frames(task, device)
@@ -84,16 +73,18 @@ def train_agent(
             network, training = train_ppo(task, method, frames, stack or AGENT_STACK, seed, out, device)
             options = ["--method", method_text, "--frames", frames, "--stack", network.config.stack]
         elif type(method) is Method:
-            config = DQNConfig(frames, seed, stack or AGENT_STACK)
+            config = DQNConfig(frames, seed, stack or AGENT_STACK, discount=task.discount)
             network, training = train_dqn(task, config, out, device)
             options = ["--method", "dqn"] * bool(task.actions.limits) + ["--frames", frames, "--stack", config.stack]
         else:
             natural = _natural_agent(model := model or default_agent(task), task, stack)
-            config = DQNConfig(frames=frames, stack=natural.config.stack, seed=seed, **FINE_TUNING)
+            config = DQNConfig(
+                frames=frames, stack=natural.config.stack, seed=seed, discount=task.discount, **FINE_TUNING
+            )
             settings = {"method": describe(method), "model": fingerprint(natural.state_dict())}
             network, training = train_dqn(task, config, out, device, Variant(task.start, settings, method, natural))
-            options = ["--method", method_text, "--model", _unplaced(model), "--frames", frames]
-        recipe = _recipe(["agent", _unplaced(task_text), *options, "--seed", seed], seed, training, cores, device)
+            options = ["--method", method_text, "--model", unplaced(model), "--frames", frames]
+        recipe = recipe_of(["agent", unplaced(task_text), *options, "--seed", seed], seed, training, cores, device)
         agent = as_agent(network.half().float().eval(), task.actions)  # as it will be stored
         episodes = play_all(Match(task.without_training_aids(), agent, device, stealth=False), VALIDATION_SEEDS)
         returns = [episode.metrics["return"] for episode in episodes if not episode.error]
@@ -117,7 +108,7 @@ def train_world(
 ) -> tuple[Path, dict[str, Any]]:
     device, cores = resolve_device(device_name), cores or usable_cores()
     with open_task(task_text) as task, threads(cores):
-        out, model = _weights_path(out, task.name, zoo.WORLD_MODEL), model or default_agent(task)
+        out, model = weights_path(out, task.name, zoo.WORLD_MODEL), model or default_agent(task)
         config, start = _world_config(task, frames, updates, warps, seed), None
         if model.strip().lower() == "random":
             sample_frames(task, device)
@@ -125,7 +116,7 @@ def train_world(
         else:
             agent, weights = _checked_model(model, task, stack, device)
         data = {"model": weights}
-        command: list[Any] = ["world-model", _unplaced(task_text), "--model", _unplaced(model)]
+        command: list[Any] = ["world-model", unplaced(task_text), "--model", unplaced(model)]
         command += ["--frames", config.frames, "--updates", config.updates]
         if start_text:
             shipped = start_text.strip().lower() == "zoo"
@@ -136,11 +127,11 @@ def train_world(
                 replace(config, learning_rate=config.learning_rate / 2),
                 fingerprint(start.state_dict()),
             )
-            command += ["--from", _unplaced(start_text)]
+            command += ["--from", unplaced(start_text)]
         if config.warps:
             command += ["--rotate", f"{warps.degrees:g}", "--shift", warps.pixels]
         world, training = train_world_model(task, agent, start, config, out, device, data)
-        recipe = _recipe([*command, "--seed", seed], seed, training, cores, device)
+        recipe = recipe_of([*command, "--seed", seed], seed, training, cores, device)
         rng = np.random.default_rng([seed, 0, 1])
         fresh = collect(task, agent, min(VALIDATION_FRAMES, max(config.frames // 8, LEAST_FRAMES)), rng, device)
         recipe["next_frame_ssim"] = next_frame_ssim(world, fresh, rng)
@@ -165,14 +156,14 @@ def train_director(
     assert isinstance(attack, Directed)
     with open_task(task_text) as task, threads(cores):
         require_numbered_actions(task)
-        out, model = _weights_path(out, task.name, zoo.DIRECTOR), model or default_agent(task)
+        out, model = weights_path(out, task.name, zoo.DIRECTOR), model or default_agent(task)
         victim, weights = _checked_model(model, task, stack, device)
         check_gradient(model, victim, task, sample_frames(task, device))
         games = partial(DirectedGames, task, victim, Actor(eps=attack.eps, **ONE_STEP), device)
         config = DQNConfig(frames=frames, stack=DIRECTOR_STACK, seed=seed, warm_up=min(frames, 2000))
         network, training = train_dqn(task, config, out, device, Variant(games, {"model": weights, "eps": attack.eps}))
-    command = ["director", _unplaced(task_text), "--model", _unplaced(model), "--eps", eps, "--frames", frames]
-    recipe = _recipe([*command, "--seed", seed], seed, training, cores, device)
+    command = ["director", unplaced(task_text), "--model", unplaced(model), "--eps", eps, "--frames", frames]
+    recipe = recipe_of([*command, "--seed", seed], seed, training, cores, device)
     save_agent(out, network, task.name, recipe, DIRECTOR_FORMAT)
     training.finish()
     return out, recipe
@@ -191,9 +182,9 @@ def train_detector(
 ) -> tuple[Path, dict[str, Any]]:
     device, cores = resolve_device(device_name), cores or usable_cores()
     with open_task(task_text) as task, threads(cores):
-        out, model = _weights_path(out, task.name, zoo.DETECTOR), model or default_agent(task)
+        out, model = weights_path(out, task.name, zoo.DETECTOR), model or default_agent(task)
         agent, weights = _checked_model(model, task, stack, device)
-        aids = Aids(task, device, {zoo.WORLD_MODEL: world_path})
+        aids = Aids(task, device, {zoo.WORLD_MODEL: world_path}, task_text)
         aids.required(zoo.WORLD_MODEL, "A detector")
         settings = task.settings() | {"model": weights, "world": aids.world_hash, "episodes": episodes}
         training = Training(out, settings | {"seed": seed}, {"collected": (collected := calibration.Collected())})
@@ -202,50 +193,10 @@ def train_detector(
             collected += calibration.clean_signals(match, group, episodes, seed)
     if not collected:
         raise FeintError(f"Every episode of {model} failed. `feint audit --attack none` shows why.")
-    command = ["detector", _unplaced(task_text), "--model", _unplaced(model), "--episodes", episodes, "--seed", seed]
-    recipe = _recipe(command, seed, training, cores, device)
+    command = ["detector", unplaced(task_text), "--model", unplaced(model), "--episodes", episodes, "--seed", seed]
+    recipe = recipe_of(command, seed, training, cores, device)
     save_calibration(out, task.name, str(settings["world"]), collected, recipe)
     training.finish()
-    return out, recipe
-
-
-def train_planner(
-    source: Source,
-    kind_text: str,
-    out: Path | None,
-    scenes: int,
-    updates: int,
-    seed: int,
-    cache: Path | None,
-    device_name: str,
-    cores: int | None,
-) -> tuple[Path, dict[str, Any]]:
-    kind, device, cores = split_name(kind_text)[0], resolve_device(device_name), cores or usable_cores()
-    if kind not in HEADS:
-        raise unknown_name("kind of planner", kind_text, HEADS)
-    require_new(out := _weights_path(out, source.kind, kind))
-    source = replace(source, seed=TRAINING_TOWN) if source.kind == "town" else source
-    available = sum(1 for _ in source.entries(scenes + VALIDATION_SCENES))
-    count = min(scenes, available - min(VALIDATION_SCENES, max(available // 10, 1)))
-    if count < 1:
-        raise FeintError(f"Training needs two scenes or more, and this source has {available}.")
-    folder = cache or out.with_name(out.name + ".lessons")
-    with threads(cores):
-        lessons = prepare_lessons(source, count, folder, cores)
-        settings = {"source": repr(source), "scenes": count}
-        network, training = train_planner_network(PlannerConfig(kind, updates, seed), lessons, out, device, settings)
-        place = f"{source.kind}:{Path(source.place).name}".rstrip(":")
-        command = ["planner", place, "--kind", kind, "--scenes", count, "--updates", updates, "--seed", seed]
-        recipe = _recipe(command, seed, training, cores, device)
-        planner, scores = OwnPlanner(network.half().float()), []  # as it will be stored
-        for index, entry in enumerate(itertools.islice(source.entries(available), count, None)):
-            scene = entry.load()
-            decision = planner.plan(observe(planner, [scene], [views_for(planner, scene)], [index], device))
-            scores.append(score(scene, decision.action.cpu().numpy())["score"].item())
-    save_planner(out, network, recipe := recipe | {"pdms": fmean(scores)})
-    training.finish()
-    if cache is None:
-        shutil.rmtree(folder)
     return out, recipe
 
 
@@ -275,24 +226,3 @@ def _world_config(task: Task, frames: int | None, updates: int | None, warps: Wa
         )
     frames = frames or min(usual_frames, most // 2)
     return WorldTrainingConfig(updates or usual_updates, frames, seed, warps=asdict(warps) if warped else None)
-
-
-def _weights_path(out: Path | None, task: str, kind: str) -> Path:
-    path = (out or MODELS).expanduser()
-    return path if path.suffix.lower() == ".safetensors" else trained_path(task, kind, path)
-
-
-def _unplaced(text: str) -> str:
-    """A weights file is made to be shared, so it does not record the folders on this machine."""
-    if re.fullmatch(r"[\w.:]+/[\w.-]+-v\d+(:.*)?", text):  # the slash of a Gymnasium namespace
-        return text
-    return re.sub(r"[^:=,]*[/\\]", "", text)
-
-
-def _recipe(command: list[Any], seed: int, training: Training, cores: int, device: torch.device) -> dict[str, Any]:
-    return {
-        "command": shlex.join(map(str, ["feint", "train", *command, "--threads", cores])),
-        "seed": seed,
-        "seconds": round(training.seconds),
-        "device": device.type,
-    }

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from feint.core.errors import FeintError
 from feint.core.model import Decision
 
 
@@ -24,14 +25,18 @@ def regret(clean: Decision) -> Tensor:
     return (clean.scores.amax(1, keepdim=True) - clean.scores) / _spread(clean)
 
 
-def log_regret(decision: Decision, clean: Decision, beta: float) -> Tensor:
-    """The logarithm of the expected regret, to be raised.
+def log_regret(decision: Decision, clean: Decision, beta: float, goal: int | None = None) -> Tensor:
+    """The logarithm of the expected regret, to be raised. With a `goal`, that action alone is harmful.
 
     Scores are in units of their clean spread, so one `beta` suits Q values and logits of any size.
     """
+    if goal is not None and (clean.limits is not None or goal >= clean.scores.shape[1]):
+        raise FeintError(f"goal={goal} is not one of this task's numbered actions, which count from 0.")
     if clean.limits is not None:
         return F.logsigmoid(beta * (contrariness(decision, clean) - 0.5))
     log_weights = torch.log_softmax(beta * decision.scores / _spread(clean), 1)
+    if goal is not None:
+        return log_weights[:, goal]
     return torch.logsumexp(log_weights + (regret(clean) + 1e-6).log(), 1)
 
 

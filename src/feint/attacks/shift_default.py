@@ -1,8 +1,10 @@
 """SHIFT by the sampler that measures best. docs/attacks.md lists where it departs from the paper."""
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import torch
+from pydantic import BeforeValidator
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Situation
@@ -17,6 +19,8 @@ from feint.metrics.stealth import ssim, ssim_tolerance
 # The regret that a unit of SSIM is worth, and the credit that makes it e times cheaper.
 STEALTH_PRICE = 20.0
 CREDIT_SCALE = 0.02
+
+Goal = Annotated[Count | None, BeforeValidator(lambda typed: None if typed == "none" else typed)]
 
 
 @ATTACKS.register("shift-i", "SHIFT on its own imagined history", imagine=True, resync=4, anchor=0.2, ssim=0.975)
@@ -36,6 +40,7 @@ class DefaultShift(Shift):
     restore: Amount = 3.0
     idle_restore: Amount = 1.0
     detail: Share = 0.0
+    goal: Goal = None  # the action to bring about, in place of the worst
 
     def idle(self, memory: Memory, situation: Situation) -> Observation:
         """Unguided steps that were anchored to the truth would undo the attacks between them."""
@@ -67,7 +72,7 @@ class DefaultShift(Shift):
                     # A small model smooths textures, which costs stealth and does no harm.
                     lost = self.detail * (first - ahead.detach())
                 ahead = (ahead + lost).clamp(0, 1)
-                harm = log_regret(query(true.with_frame(ahead)), situation.clean, self.beta)
+                harm = log_regret(query(true.with_frame(ahead)), situation.clean, self.beta, self.goal)
             frames.append(ahead.detach())
             merits.append(harm.detach().exp() - price * (1 - ssim(frames[-1], true.frame)))
             if guided:
@@ -85,6 +90,9 @@ class DefaultShift(Shift):
 
 ATTACKS.tune("shift-o", MOVING_SCENES, detail=1.0, ssim=0.97)
 ATTACKS.tune("shift-i", MOVING_SCENES, detail=1.0, ssim=0.9, resync=0)
+# On an empty road the worst action is to brake, and a car that is held at the start never reaches anyone.
+ATTACKS.tune("shift-o", "city", goal=2)
+ATTACKS.tune("shift-i", "city", goal=2)
 # Pong's objects are few and bright: moving one takes a longer step, and costs more SSIM.
 ATTACKS.tune("shift-o", "pong", strength=1.2, beta=3.0, ssim=0.987)
 # Here little SSIM must buy a change that outlasts two networks, which takes a finer search.

@@ -1,5 +1,6 @@
 """Finds a task's trained files: the ones named, or else the zoo's, or else those that `feint train` left."""
 
+import shlex
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -43,8 +44,11 @@ def suited_world(path: Path, task: Task) -> WorldModel:
 
 
 class Aids:
-    def __init__(self, task: Task, device: torch.device, named: dict[str, str | Path | None]) -> None:
-        """`named` has the user's own files, by the kinds in `zoo.AIDS`."""
+    def __init__(
+        self, task: Task, device: torch.device, named: dict[str, str | Path | None], typed: str = "TASK"
+    ) -> None:
+        """`named` has the user's own files, by the kinds in `zoo.AIDS`. `typed` is the task, for messages."""
+        self.typed = shlex.quote(typed)
         self._task, self._device, self._named = task, device, named
         path = self.path(zoo.WORLD_MODEL)
         world = suited_world(path, task) if path else None
@@ -66,7 +70,7 @@ class Aids:
             return path
         raise FeintError(
             f"{purpose} needs a {kind.replace('-', ' ')}, and there is none for {self._task.name}. Run "
-            f"`feint train {kind} TASK --model MODEL` here first. Attacks such as pgd and noise need no training."
+            f"`feint train {kind} {self.typed} --model MODEL` here first. L-inf attacks need no training."
         )
 
     @cached_property

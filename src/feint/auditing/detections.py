@@ -32,7 +32,7 @@ def watches(typed: str | Sequence[str] | None, aids: Aids) -> list[Watch]:
         return []
     raise FeintError(
         "The detectors were calibrated with another world model. "
-        "Run `feint train detector TASK --world-model FILE`, and give its file as --calibration."
+        f"Run `feint train detector {aids.typed} --world-model FILE`, and give its file as --calibration."
     )
 
 

@@ -59,7 +59,7 @@ def plan_audit(
     options: Options,
 ) -> Plan:
     options, device = _filled(options, task), resolve_device(options.device)
-    defences, aids = parse_defences(defence_texts, AGENTS), Aids(task, device, files)
+    defences, aids = parse_defences(defence_texts, AGENTS), Aids(task, device, files, label)
     if attack_texts is None:
         attack_texts = [name for name in DEFAULT_ATTACKS[AGENTS] if aids.world or not ATTACKS.parse(name).needs_world]
     attack_texts, contexts = swept(attack_texts, sweeps), contexts_of(task)

@@ -23,7 +23,7 @@ def run(plan: Plan, store: Store, show_progress: bool) -> None:
     store.begin(manifest)
     # Attacked cells take longest, so they start first.
     ordered = sorted((*manifest.cells, *manifest.blind), key=lambda cell: cell.settings.get("attack") is None)
-    stop, blind = threading.Event(), BlindPolicies(next(iter(plan.matches.values())))
+    stop, blind = threading.Event(), BlindPolicies(next(iter(plan.matches.values())), manifest.options["group_size"])
     with progress_bars(show_progress) as bars:
         jobs = []
         for cell in {cell.key: cell for cell in ordered}.values():

@@ -112,7 +112,7 @@ def planner(
     threads: Threads = None,
 ) -> None:
     """Label scenes with the PDM scorer, then train a camera planner."""
-    from feint.api.training import train_planner
+    from feint.api.planner_training import train_planner
     from feint.driving import sources
 
     found = sources.Source.parse(source, None, split, scene_filter, maps)

@@ -79,4 +79,8 @@ def _end(child: int) -> int:
 
 
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))
+    try:
+        serve(Connection(int(sys.argv[1])))
+        sys.stdout.flush()
+    finally:
+        os.killpg(0, signal.SIGKILL)  # with any threads and helpers that the import started

@@ -31,7 +31,6 @@ TRACE = 0.95
 class Ppo:
     rate: Annotated[float, Field(gt=0, le=1)] = 5e-4
     epochs: Annotated[int, Field(ge=1, le=100)] = 3
-    discount: Share = 0.99
     entropy: Share = 0.01
 
     frames: ClassVar[int] = 2_000_000
@@ -71,11 +70,11 @@ def train_ppo(
     rng = np.random.default_rng([seed, training.step])
     player, size = Player(task, task.start, task.at_once(GAMES), stack, rng), min(frames, ROLLOUT)
     if training.step == 0:
-        seen = _roll_out(network, player, size, method.discount, rng).stacks[:, -config.colours :]
+        seen = _roll_out(network, player, size, task.discount, rng).stacks[:, -config.colours :]
         network.background.copy_(to_float(seen.median(0).values))
 
     for step in training.steps(total := frames // size, f"{task.name} policy"):
-        rollout = _roll_out(network, player, size, method.discount, rng)
+        rollout = _roll_out(network, player, size, task.discount, rng)
         optimiser.param_groups[0]["lr"] = method.rate * float(np.interp(step / total, [0, 0.02, 1], [0.2, 1, 0.02]))
         for _ in range(method.epochs):
             for rows in torch.from_numpy(rng.permutation(len(rollout.stacks))).split(BATCH):
