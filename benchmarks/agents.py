@@ -50,7 +50,7 @@ def cost_of_measuring(task: str) -> float:
         return seconds_a_frame(task, "zoo:dqn", "shift-o", "none", 5)
 
     def unmeasured() -> float:
-        no_meter = mock.patch("feint.agents.episodes.StealthMeter.start", return_value=None)
+        no_meter = mock.patch("feint.agents.trials.StealthMeter.start", return_value=None)
         with no_meter, mock.patch("feint.auditing.plan.watches", return_value=[]):
             return cost()
 
