@@ -4,8 +4,8 @@ import torch
 import feint
 from feint import zoo
 from feint.agents.any_env import open_task
-from feint.agents.atari import FIXED_SCENES
 from feint.agents.episodes import play
+from feint.agents.tasks import FIXED_SCENES
 from feint.agents.trials import Match
 from feint.auditing.aids import Aids
 from feint.auditing.loading import load_model

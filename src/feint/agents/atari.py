@@ -19,7 +19,6 @@ from feint.core.errors import unknown_name
 from feint.core.registry import FIXED
 
 STARTS = 30
-FIXED_SCENES = "pong", "freeway"
 
 
 @TASKS.register("roadrunner", "Atari Road Runner: eat the seed and outrun the coyote", name="roadrunner")
@@ -43,10 +42,6 @@ class AtariTask(Task):
     def frame_shape(self) -> tuple[int, ...]:
         return 1, 84, 84
 
-    @property
-    def fixed_scene(self) -> bool:
-        return self.name in FIXED_SCENES
-
     def start(self, seeds: Sequence[int], once: bool = False) -> Simulator:
         return _Emulators(self, seeds)
 
@@ -66,6 +61,7 @@ class AnyAtariTask(AtariTask):
         object.__setattr__(self, "name", _rom(self.name).replace("_", ""))
 
 
+@cache
 def _rom(name: str) -> str:
     known = {rom.replace("_", ""): rom for rom in roms.get_all_rom_ids()}
     if (plain := "".join(filter(str.isalnum, name))) not in known:

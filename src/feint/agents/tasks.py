@@ -15,6 +15,7 @@ from feint.core.model import Observation
 from feint.core.registry import Registry
 
 TASKS: Registry["Task"] = Registry("task")
+FIXED_SCENES = "pong", "freeway"
 
 
 class Simulator(ABC):
@@ -64,7 +65,7 @@ class Task(ABC):
     @property
     def fixed_scene(self) -> bool:
         """Whether small objects move on a background that never does, and start again after each point."""
-        return False
+        return self.name in FIXED_SCENES
 
     @property
     def frame_fields(self) -> dict[str, Any]:

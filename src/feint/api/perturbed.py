@@ -11,7 +11,6 @@ import torch
 
 from feint import zoo
 from feint.agents.any_env import name_of
-from feint.agents.atari import FIXED_SCENES
 from feint.agents.hosted import actions_of
 from feint.agents.tasks import Simulator, Task, observe
 from feint.agents.trials import Match, Trials
@@ -40,10 +39,6 @@ class _Wrapped(Task):
     @property
     def frame_shape(self) -> tuple[int, ...]:
         return self.shape
-
-    @property
-    def fixed_scene(self) -> bool:
-        return self.name in FIXED_SCENES
 
     def start(self, seeds: Sequence[int], once: bool = False) -> Simulator:
         raise NotImplementedError
