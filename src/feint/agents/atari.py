@@ -94,10 +94,12 @@ class _Emulators(Simulator):
         while (redraw := info["episode_frame_number"] != [noop_start(seed) for seed in seeds]).any():
             frames, info = self._env.reset(options={"reset_mask": redraw})
         super().__init__(torch.tensor(frames))
+        self._lives = torch.tensor(info["lives"])
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
-        frames, rewards, terminated, truncated, _ = self._env.step(actions.numpy())
-        self.frames = torch.tensor(frames)
+        frames, rewards, terminated, truncated, info = self._env.step(actions.numpy())
+        self.frames, lives = torch.tensor(frames), torch.tensor(info["lives"])
+        self.lost_life, self._lives = lives < self._lives, lives
         return torch.tensor(rewards, dtype=torch.float32), torch.tensor(terminated | truncated)
 
 

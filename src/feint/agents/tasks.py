@@ -25,6 +25,7 @@ class Simulator(ABC):
         self.frames = frames
         self.failures: dict[int, str] = {}  # by game
         self.crashed: dict[int, bool] = {}  # by game, where the simulator says
+        self.lost_life = torch.zeros(len(frames), dtype=torch.bool)  # in the last step
 
     @abstractmethod
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:

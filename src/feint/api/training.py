@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -43,6 +43,8 @@ from feint.training.ppo import Ppo, train_ppo
 from feint.training.session import Training
 from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
 
+N = TypeVar("N", bound=Network)
+
 VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
 VALIDATION_FRAMES, LEAST_FRAMES = 8192, 320
 ATARI_WORLD, QUICK_WORLD = (96_000, 6_000), (16_000, 1_500)  # frames and updates
@@ -65,19 +67,22 @@ def train_agent(
     with open_task(task_text) as task, threads(cores):
         method = METHODS.parse(method_text := method_text or ("ppo" if task.actions.limits else "dqn"))
         out, frames = weights_path(out, task.name, split_name(method_text)[0]), frames or method.frames
-        if model and type(method) in (Method, Ppo):
+        if model and type(method) is Method:
             raise FeintError("--model names the agent to fine-tune. Add a --method, such as sa-dqn.")
         sample_frames(task, device)
         network: Network
         if isinstance(method, Ppo):
-            network, training = train_ppo(task, method, frames, stack or AGENT_STACK, seed, out, device)
-            options = ["--method", method_text, "--frames", frames, "--stack", network.config.stack]
+            start = _own_network(model, task, stack, Network) if model else None
+            stack = start.config.stack if start else stack or AGENT_STACK
+            network, training = train_ppo(task, method, frames, stack, seed, out, device, start)
+            origin = ["--model", unplaced(model)] if model else ["--stack", stack]
+            options = ["--method", method_text, "--frames", frames, *origin]
         elif type(method) is Method:
             config = DQNConfig(frames, seed, stack or AGENT_STACK, discount=task.discount)
             network, training = train_dqn(task, config, out, device)
             options = ["--method", "dqn"] * bool(task.actions.limits) + ["--frames", frames, "--stack", config.stack]
         else:
-            natural = _natural_agent(model := model or default_agent(task), task, stack)
+            natural = _own_network(model := model or default_agent(task), task, stack, QNetwork)
             config = DQNConfig(
                 frames=frames, stack=natural.config.stack, seed=seed, discount=task.discount, **FINE_TUNING
             )
@@ -200,12 +205,11 @@ def train_detector(
     return out, recipe
 
 
-def _natural_agent(model: str, task: Task, stack: int | None) -> QNetwork:
+def _own_network(model: str, task: Task, stack: int | None, kind: type[N]) -> N:
     agent, _ = _checked_model(model, task, stack, torch.device("cpu"))
-    if not isinstance(network := getattr(agent, "module", None), QNetwork):
-        raise FeintError(
-            f"{model} cannot be fine-tuned. Name a DQN from `feint train agent --method dqn`, without a belief."
-        )
+    if not isinstance(network := getattr(agent, "module", None), kind):
+        wanted = "a DQN" if kind is QNetwork else "an agent"
+        raise FeintError(f"{model} cannot be fine-tuned. Name {wanted} from `feint train agent`, without a belief.")
     return network
 
 

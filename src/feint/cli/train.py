@@ -21,7 +21,7 @@ def agent(
     task: Task,
     out: Out = None,
     method: Annotated[str | None, typer.Option(help="From `feint list`; dqn, or ppo for continuous actions.")] = None,
-    model: Annotated[str | None, typer.Option(help="The DQN that a robust method starts from; zoo:dqn.")] = None,
+    model: Annotated[str | None, typer.Option(help="The agent to start from; for a robust method, zoo:dqn.")] = None,
     frames: Annotated[int | None, typer.Option(min=16, help="Steps of play; each method has its default.")] = None,
     stack: Annotated[int | None, typer.Option(min=1, max=16, help="Frames that a new network sees; 2.")] = None,
     seed: Seed = 0,

@@ -33,15 +33,15 @@ class Player:
         return f"return {fmean(self._returns):.1f}" if self._returns else ""
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor]:
-        """The rewards to learn from, and which games ended."""
+        """The rewards to learn from, and which games ended. To a learner, a lost life is an end too."""
         rewards, ended = self._simulator.step(actions)
         self.stack = push(self.stack, self.frames)
         self._scores += rewards
-        if ended.any():
-            self.stack[ended] = self.frames[ended].repeat(1, self._depth, 1, 1)
+        if (cut := ended | self._simulator.lost_life).any():
+            self.stack[cut] = self.frames[cut].repeat(1, self._depth, 1, 1)
             self._returns.extend(self._scores[ended].tolist())
             self._scores[ended] = 0
-        return self._task.for_learning(rewards), ended
+        return self._task.for_learning(rewards), cut
 
     def close(self) -> None:
         self._simulator.close()

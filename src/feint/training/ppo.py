@@ -10,11 +10,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.distributions import Categorical, Distribution, Independent, Normal
 
-from feint.agents.networks import NetworkConfig, PolicyNetwork
+from feint.agents.networks import Network, NetworkConfig, PolicyNetwork
 from feint.agents.tasks import Task
 from feint.attacks.shift import Share
 from feint.core.device import mixed_precision
 from feint.core.frames import to_float
+from feint.core.weights import fingerprint
 from feint.training.learning import METHODS
 from feint.training.player import Player
 from feint.training.session import Training
@@ -26,7 +27,7 @@ CLIP = 0.2
 TRACE = 0.95
 
 
-@METHODS.register("ppo", "A policy, from scratch: logits, or a Gaussian for continuous actions")
+@METHODS.register("ppo", "A policy: logits, or a Gaussian for continuous actions")
 @dataclass(frozen=True, kw_only=True)
 class Ppo:
     rate: Annotated[float, Field(gt=0, le=1)] = 5e-4
@@ -58,18 +59,21 @@ def clipped_gain(ratio: Tensor, advantage: Tensor) -> Tensor:
 
 
 def train_ppo(
-    task: Task, method: Ppo, frames: int, stack: int, seed: int, out: Path, device: torch.device
+    task: Task, method: Ppo, frames: int, stack: int, seed: int, out: Path, device: torch.device, start: Network | None
 ) -> tuple[PolicyNetwork, Training]:
     config = NetworkConfig(len(task.actions), stack, policy=True, limits=task.actions.limits, **task.frame_fields)
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         network = PolicyNetwork(config).to(device)
+    if start:
+        _inherit(network, start)
     optimiser = torch.optim.Adam(network.parameters(), eps=1e-5, fused=True)
     settings = task.settings() | {"method": asdict(method), "frames": frames, "stack": stack, "seed": seed}
+    settings["model"] = fingerprint(start.state_dict()) if start else None
     training = Training(out, settings, {"network": network, "optimiser": optimiser})
     rng = np.random.default_rng([seed, training.step])
     player, size = Player(task, task.start, task.at_once(GAMES), stack, rng), min(frames, ROLLOUT)
-    if training.step == 0:
+    if training.step == 0 and not start:
         seen = _roll_out(network, player, size, task.discount, rng).stacks[:, -config.colours :]
         network.background.copy_(to_float(seen.median(0).values))
 
@@ -85,6 +89,15 @@ def train_ppo(
         training.note = player.note
     player.close()
     return network, training
+
+
+def _inherit(network: PolicyNetwork, start: Network) -> None:
+    """A DQN gives its features and its value, and the policy is still to be learned."""
+    weights = start.state_dict()
+    if not isinstance(start, PolicyNetwork):
+        fresh = network.state_dict()
+        weights = fresh | weights | {x: torch.cat([weights[x][:1], fresh[x][1:].cpu()]) for x in ("head.weight", "head.bias")}
+    network.load_state_dict(weights)
 
 
 def _judge(network: PolicyNetwork, stacks: Tensor) -> tuple[Any, Tensor]:
