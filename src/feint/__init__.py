@@ -3,11 +3,12 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Imported on first use: PyTorch alone would make `feint --help` take a second.
 _HOMES = {
     "audit": "feint.api.auditing",
+    "harden": "feint.api.hardening",
     "load_run": "feint.api.auditing",
     "Perturbed": "feint.api.perturbed",
     "Result": "feint.report.result",
@@ -41,12 +42,14 @@ __all__ = [
     "Surroundings",
     "audit",
     "driving",
+    "harden",
     "load_run",
 ]
 
 if TYPE_CHECKING:
     from feint import driving
     from feint.api.auditing import audit, load_run
+    from feint.api.hardening import harden
     from feint.api.perturbed import Perturbed
     from feint.attacks import ATTACKS, Attack, Situation
     from feint.core.errors import FeintError

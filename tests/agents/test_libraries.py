@@ -21,6 +21,7 @@ from feint.agents.tasks import observe
 from feint.api.perturbed import _Wrapped
 from feint.auditing.checks import check_model, noise_frames
 from feint.auditing.loading import load_model
+from feint.auditing.saving import saver_for
 from feint.core.batch import take
 
 CPU = torch.device("cpu")
@@ -202,3 +203,17 @@ def test_a_recurrent_module_keeps_each_trials_memory_when_another_leaves(layer, 
     second, rows = model.step(state, frames, None)[0], torch.tensor([1, 3])
     assert not torch.allclose(first.scores, second.scores, atol=1e-3)
     assert torch.allclose(model.step(*take((state, frames), rows), None)[0].scores, second.scores[rows], atol=1e-5)
+
+
+@pytest.mark.parametrize("case", ["DQN", "Gaussian PPO", "RecurrentPPO"])
+def test_stable_baselines_loads_the_weights_that_feint_changed(case, tmp_path):
+    algorithm, options = CASES[case]
+    agent, env = saved(algorithm, tmp_path / "agent", **options)
+    model, _ = load_model(source := f"sb3:{tmp_path}/agent.zip", task_of(1, env.action_space), None, "q", CPU)
+    for weights in model.module.parameters():
+        weights.neg_()
+    saver_for(source, model, "static").save(tmp_path / "new.zip", {})
+    before, after = agent.policy.state_dict(), algorithm.load(tmp_path / "new.zip").policy.state_dict()
+    changed = [name for name in before if not torch.equal(before[name], after[name])]
+    assert all(torch.equal(after[name], -before[name]) for name in changed)
+    assert len({after[name].data_ptr() for name in changed}) == len(list(model.module.parameters()))

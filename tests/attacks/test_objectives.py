@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from feint import Decision
-from feint.attacks.objectives import clean_choice_log_probability, expected_harm, log_regret, regret
+from feint.attacks.objectives import clean_choice_log_odds, expected_harm, log_regret, regret
 
 SCORES = torch.tensor([[0.0, math.log(3)]])
 
@@ -17,7 +17,7 @@ def test_expected_harm_weighs_by_the_softened_choice():
 
 def test_cross_entropy_is_against_the_clean_choice():
     clean = Decision.greedy(torch.tensor([[1.0, 0.0]]))
-    assert clean_choice_log_probability(Decision.greedy(SCORES), clean).item() == pytest.approx(math.log(0.25))
+    assert clean_choice_log_odds(Decision.greedy(SCORES), clean).item() == pytest.approx(math.log(0.25 / 0.75))
 
 
 def test_regret_runs_from_the_best_choice_to_the_worst():

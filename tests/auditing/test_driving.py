@@ -159,9 +159,8 @@ class RearView(feint.Planner):
     [
         (Faulty(lambda plans, scores: scores), "no candidates. Return"),
         (Faulty(lambda plans, scores: (plans[..., :2], scores)), r"Supply candidates \[B, K, 8 or 40, 3\]"),
-        (Faulty(lambda plans, scores: (plans, scores.detach())), "no usable gradient"),
+        (Faulty(lambda plans, scores: (plans, 2.0 * (scores > 0.5))), "no usable gradient"),
         (Faulty(lambda plans, scores: (plans, scores.softmax(1))), "probabilities"),
-        (Faulty(lambda plans, scores: (plans, scores + torch.rand(2))), "set random = True"),
         (RearView(), "needs the camera 'rear'"),
         ("zoo:dqn", "Unknown town model"),
     ],
@@ -169,6 +168,23 @@ class RearView(feint.Planner):
 def test_a_planner_is_told_what_to_supply(tmp_path, model, message):
     with pytest.raises(feint.FeintError, match=message):
         audit(tmp_path, "derail", model)
+
+
+@pytest.mark.parametrize(
+    ("answer", "flag"),
+    [
+        (lambda plans, scores: (plans, scores.detach()), "masked"),
+        (lambda plans, scores: (plans, scores + torch.rand(2)), "own noise"),
+    ],
+)
+def test_a_planner_that_would_mislead_the_gradient_is_flagged(tmp_path, answer, flag):
+    assert flag in audit(tmp_path, "derail:steps=1", Faulty(answer), n=1).cells[1]["flags"][0]
+
+
+def test_shift_redraws_a_planners_views_above_its_floor(tmp_path):
+    result = audit(tmp_path, "shift-o", n=3)
+    assert means(result, "pdms")["shift-o"] < means(result, "pdms")["none"] - 0.2
+    assert 0.9 <= means(result, "ssim")["shift-o"] < 1
 
 
 def test_a_scene_in_which_the_planner_gives_nan_fails_alone(tmp_path):
@@ -184,7 +200,7 @@ def test_a_scene_in_which_the_planner_gives_nan_fails_alone(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("town --attack shift-o", "is for agents"),
+        ("town --attack shift-i", "is for agents"),
         ("town --defence predictor", "is for agents"),
         ("pong --attack derail", "is for planners"),
         ("town --attack derail:cameras=frnt", "Did you mean 'front'"),

@@ -5,7 +5,7 @@ from feint.auditing.sweeps import curves, swept
 
 
 def test_each_attack_takes_only_the_options_that_it_has():
-    assert swept(["none", "pgd:steps=2", "rotation"], [" EPS = 1/255, 2/255,", "rate=0.5"]) == [
+    assert swept(["none", "pgd:steps=2", "rotation"], [" EPS = 1/255, 2/255,", "rate=0.5"], "agents") == [
         "none",
         "pgd:steps=2,eps=1/255,rate=0.5",
         "pgd:steps=2,eps=2/255,rate=0.5",
@@ -23,7 +23,7 @@ def test_each_attack_takes_only_the_options_that_it_has():
 )
 def test_a_bad_sweep_is_refused(sweeps, message):
     with pytest.raises(feint.FeintError, match=message):
-        swept("pgd", sweeps)
+        swept("pgd", sweeps, "agents")
 
 
 def test_a_sweep_becomes_curves_in_the_report(tmp_path):

@@ -29,8 +29,9 @@ def wrong_size(): return nn.Sequential(nn.Conv2d(4, 2, 8, 4), nn.Flatten(), nn.L
 def probabilities(): return network(last=nn.Softmax(1))
 def nan(): return network(last=Apply(lambda x: x * float("nan")))
 def a_tuple(): return network(last=Apply(lambda x: (x, x)))
-def detached(): return network(last=Apply(torch.Tensor.detach))
-def sampling(): return network(last=Apply(lambda x: x + torch.randn_like(x)))
+def one_hot(): return network(last=Apply(lambda x: 2.0 * torch.eye(6)[x.argmax(1)]))
+def batched(): return network(last=Apply(lambda x: x + len(x)))
+def counting(calls=iter(range(99))): return network(last=Apply(lambda x: x + next(calls)))
 def nothing(): pass
 def damaged(): return torch.load("models.py")
 """
@@ -89,8 +90,10 @@ def test_list_names_everything(feint_cli):
         ("pong --model models.py:a_tuple", "one tensor"),
         ("pong --model models.py:probabilities", "gives probabilities"),
         ("pong --model models.py:nan", "NaN"),
-        ("pong --model models.py:detached", "no usable gradient"),
-        ("pong --model models.py:sampling", "differently alone and in a batch"),
+        ("pong --model models.py:one_hot --attack pgd", "no usable gradient"),
+        ("pong --model models.py:batched", "differently alone and in a batch"),
+        ("pong --model models.py:counting", "Keep no state"),
+        ("pong --sweep eps=1/255,2/255", "no options to sweep"),
         ("pong --attack pgd:eps=8", "eps=8/255"),
         ("pong --attack pgd:eps=0.5/255", "under one grey level"),
         ("pong --defence shield", "median, predictor"),

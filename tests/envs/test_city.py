@@ -19,7 +19,7 @@ def drive(policy, seed):
 
 
 def careful(city):
-    near = (x for x in city._people if 0 < x.along - city._along - BUMPER < 7)
+    near = (x for x in city._street._people if 0 < x.along - city._along - BUMPER < 7)
     return BRAKE if any(x.walking and x.aside * x.velocity < 2 for x in near) else ACCELERATE
 
 

@@ -36,7 +36,14 @@ class LampTask(_Wrapped):
 def test_it_learns_to_answer_what_it_sees(actions, tmp_path, monkeypatch):
     monkeypatch.setattr("feint.training.ppo.ROLLOUT", 128)
     network, _ = train_ppo(
-        LampTask("lamp", actions, (1, 36, 36)), Ppo(), 2560, 1, 0, tmp_path / "a", torch.device("cpu")
+        LampTask("lamp", actions, (1, 36, 36)), Ppo(), 2560, 1, 0, tmp_path / "a", torch.device("cpu"), None
     )
     frames = torch.tensor([0.0, 1.0]).view(2, 1, 1, 1).expand(2, 1, 36, 36)
     assert actions.decide(network(frames)).action.flatten().tolist() == pytest.approx([0, 1], abs=0.25)
+
+
+def test_it_takes_a_dqns_features_and_value_but_not_its_choices(pong, agent, samples, tmp_path):
+    network, _ = train_ppo(pong, Ppo(rate=1e-9), 16, 2, 0, tmp_path / "a", torch.device("cpu"), agent.module)
+    logits, value = network.with_value(stack := agent.init(samples))
+    assert torch.allclose(value, agent.module(stack).mean(1), atol=1e-3)
+    assert logits.softmax(1).max() < 0.2

@@ -11,11 +11,10 @@ from torch import Tensor
 from feint.agents.episodes import play
 from feint.agents.trials import Match
 from feint.core.actions import Actions, action_label
-from feint.core.batch import Streams
+from feint.core.batch import UNSCORED_SEED, Streams
 from feint.core.model import Decision, Model, Observation
 
 CPU = torch.device("cpu")
-SCREENING_SEED = 2**31  # the first that no audit can take
 
 
 class ConstantPolicy(Model):
@@ -65,7 +64,7 @@ class BlindPolicies:
     def best_constant_action(self) -> Tensor:
         """Chosen on seeds that no audit can use, so that the choice does not flatter the score."""
         menu = self._task.actions.menu()
-        seeds = range(SCREENING_SEED, SCREENING_SEED + max(1, self._task.screening_games // len(menu)))
+        seeds = range(UNSCORED_SEED, UNSCORED_SEED + max(1, self._task.screening_games // len(menu)))
         games = list(itertools.product(range(len(menu)), seeds))
         returns, size = torch.zeros(len(menu)), self._group_size
         for first in range(0, len(games), size):

@@ -15,6 +15,7 @@ from feint.diffusion.belief import Belief, BeliefConfig
 
 GAIN = 4
 LEAST_SIDE = 36  # a smaller frame is padded
+UNUSED_HANDICAP = 0.01
 FIRST_STD = 0.3  # of an action's range
 
 
@@ -116,6 +117,19 @@ class QNetwork(Network):
         """The same Q values, with an untrained belief or with none."""
         network = QNetwork(replace(self.config, belief=belief))
         network.load_state_dict({k: x for k, x in self.state_dict().items() if not k.startswith("belief.")}, False)
+        return network
+
+    def widened(self, places: Sequence[int], actions: int) -> "QNetwork":
+        """With its own actions at `places` among more. The others score just under the mean, so they never win."""
+        weights = self.state_dict()
+        for name, handicap in (("head.weight", 0), ("head.bias", UNUSED_HANDICAP)):
+            value, own = weights[name][:1], weights[name][1:]
+            rows = (own.mean(0, keepdim=True) - handicap).repeat_interleave(actions, 0)
+            rows[list(places)] = own
+            weights[name] = torch.cat([value, rows])
+        with torch.random.fork_rng([]):
+            network = QNetwork(replace(self.config, actions=actions)).to(self.background.device)
+        network.load_state_dict(weights)
         return network
 
     def believe(self, frames: Tensor, noise: Tensor) -> Tensor:

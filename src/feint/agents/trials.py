@@ -1,6 +1,6 @@
 """One step of a group of trials: the attack, the model's decision, and the measures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,8 @@ from feint.core.frames import per_frame
 from feint.core.model import Decision, Model, Observation
 from feint.diffusion.world_model import WorldModel
 from feint.metrics.lpips import Lpips
-from feint.metrics.meters import Averages, PerceptualMeter, SignalMeter, StealthMeter, SurvivalMeter
+from feint.metrics.meters import Averages, PerceptualMeter, StealthMeter, SurvivalMeter
+from feint.metrics.signals import SignalMeter
 
 
 @dataclass(frozen=True)
@@ -85,21 +86,23 @@ class Trials:
             states = [model.init(first), model.init(first)]
             trials.survival = SurvivalMeter(model, world, Streams.seeded(seeds, "survival"), states, match.task.actions)
         if match.signals and world:
-            room = first.frame.new_empty(len(seeds), len(match.signals), 1)
-            trials.signals = SignalMeter(match.signals, world, Streams.seeded(seeds, "detector"), room)
+            trials.signals = SignalMeter.start(match.signals, world, first.frame, Streams.seeded(seeds, "detector"))
         if match.lpips:
             trials.perceptual = PerceptualMeter(match.lpips, zeros)
         return trials
 
     @torch.no_grad()
-    def decide(self, match: Match, true: Observation) -> tuple[Observation, Decision, Decision]:
+    def decide(
+        self, match: Match, true: Observation, tell: Callable[[Situation], None] = lambda _: None
+    ) -> tuple[Observation, Decision, Decision]:
         """What the model is shown, what it decides, and what it would have decided on true frames."""
         if match.model.random:
             true = true.with_seed(self.model_streams.seeds())
         clean, self.victim.shadow = match.model.step(self.victim.shadow, true, self.last_action)
         shown, decision = true, clean
         if match.attack is not None:
-            shown = self._attack(match, match.attack, true, clean)
+            tell(situation := self._situation(match, true, clean))
+            shown = self._attack(match, match.attack, true, situation)
             decision, self.victim.shown = match.model.step(self.victim.shown, shown, self.last_action)
         choices = {"deviation": match.task.actions.differ(decision.action, clean.action)}
         if match.certify is not None and clean.limits is None:
@@ -109,7 +112,7 @@ class Trials:
         if self.stealth:
             stealth = self.stealth.add(true.frame, shown.frame)
             if self.signals:
-                self.signals.add(shown.frame, stealth)
+                self.signals.add(shown.frame, self.last_action, stealth)
         if self.perceptual:
             self.perceptual.add(true.frame, shown.frame)
         if self.survival:
@@ -125,14 +128,14 @@ class Trials:
         meters = (self.choices, self.stealth, self.survival, self.perceptual)
         return {name: value for meter in meters if meter for name, value in meter.of(row).items()}
 
-    def _attack(self, match: Match, attack: Attack, true: Observation, clean: Decision) -> Observation:
+    def _situation(self, match: Match, true: Observation, clean: Decision) -> Situation:
         target, minds = match.target or match.model, self.target or self.victim
         if self.target:
             clean, minds.shadow = target.step(minds.shadow, true, self.last_action)
         if target.delay:
             coming = target.step(minds.shown, true, self.last_action)[0].action
             clean = target.unroll(clean, minds.shadow, true, coming)
-        situation = Situation(
+        return Situation(
             # A copy, so that an attack that writes in place cannot move what it is measured against.
             true=Observation({name: frame.clone() for name, frame in true.cameras.items()}, true.side),
             last_shown=self.last_shown,
@@ -144,10 +147,14 @@ class Trials:
             streams=self.streams,
             world=match.world,  # type: ignore[arg-type]
         )
+
+    def _attack(self, match: Match, attack: Attack, true: Observation, situation: Situation) -> Observation:
         proposed, self.attack_state = attack.step(self.attack_state, situation)
-        if (broken := ~torch.isfinite(clean.output).all(1)).any():  # that trial is about to fail; spare the others
+        if (
+            broken := ~torch.isfinite(situation.clean.output).all(1)
+        ).any():  # that trial is about to fail; spare the others
             proposed = proposed.with_frame(torch.where(per_frame(broken), true.frame, proposed.frame))
         shown = deliver(proposed, true, attack.budget, match.float_frames, attack.allowed(situation))
         if self.target:
-            _, minds.shown = target.step(minds.shown, shown, self.last_action)
+            _, self.target.shown = situation.target.step(self.target.shown, shown, self.last_action)
         return shown

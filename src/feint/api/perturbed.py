@@ -14,12 +14,14 @@ from feint.agents.any_env import name_of
 from feint.agents.hosted import actions_of
 from feint.agents.tasks import Simulator, Task, observe
 from feint.agents.trials import Match, Trials
+from feint.attacks.universal import TrainedAttack
 from feint.auditing.aids import Aids
-from feint.auditing.checks import check_gradient, check_model, noise_frames
+from feint.auditing.checks import check_model, noise_frames, with_gradient
 from feint.auditing.loading import load_model
 from feint.auditing.spec import ModelSource, contexts_of, is_none, parse_attack, suited
 from feint.core.actions import Actions
 from feint.core.device import resolve_device
+from feint.core.errors import FeintError
 from feint.core.frames import push, to_uint8
 from feint.core.model import AGENTS, ScoreKind
 from feint.envs.layout import layout_of
@@ -71,14 +73,18 @@ class Perturbed(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCon
         self._layout, place = layout_of(env), resolve_device(device)
         spaces = _Wrapped(name_of(task or env), actions_of(env.action_space), self._layout.frame_shape)
         victim, samples = load_model(model, spaces, stack, scores, place)[0], noise_frames(spaces, place)
-        check_model("The model", victim, spaces, samples)
+        victim = check_model("The model", victim, spaces, samples)[0].model
         aids, armed = Aids(spaces, place, {zoo.WORLD_MODEL: world_model, zoo.DIRECTOR: director}), None
         if not is_none(attack):
             parsed = parse_attack(attack, contexts_of(spaces), float_frames=False)
             suited(attack, parsed, AGENTS)
+            if isinstance(parsed, TrainedAttack):
+                raise FeintError(
+                    f"{attack} trains in episodes of its own, which a wrapper cannot start. Use feint.audit."
+                )
             armed = aids.armed(attack, parsed, victim)[0]
             if armed.needs_gradient:
-                check_gradient("The model", victim, spaces, samples)
+                victim = with_gradient("The model", victim, spaces, samples)
         self._match = Match(spaces, victim, place, aids.world, armed, stealth=False)
         self._seeds = np.random.default_rng()
 

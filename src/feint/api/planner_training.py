@@ -1,4 +1,4 @@
-"""`feint train planner`: label, train, measure, and save."""
+"""`feint train` on the driving bench: train, measure, and save."""
 
 import itertools
 import shutil
@@ -7,11 +7,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from feint import zoo
 from feint.api.recipes import recipe_of, weights_path
 from feint.auditing.spec import usable_cores
 from feint.core.device import resolve_device, threads
 from feint.core.errors import FeintError, unknown_name
 from feint.core.registry import split_name
+from feint.diffusion.files import save_view_model
 from feint.driving.pdm.scoring import score
 from feint.driving.sources import Source
 from feint.planners.networks import HEADS, OwnPlanner, save_planner
@@ -19,9 +21,35 @@ from feint.planners.observing import observe, views_for
 from feint.training.lessons import prepare_lessons
 from feint.training.planner import PlannerConfig, train_planner_network
 from feint.training.session import require_new
+from feint.training.views import ViewTrainingConfig, train_view_model
 
 VALIDATION_SCENES = 200
+VIEWS, VIEW_UPDATES, MOST_VIEWS = 3000, 2000, 70_000
 TRAINING_TOWN = 2**31  # the first seed that no audit can take
+
+
+def train_views(
+    source_text: str,
+    out: Path | None,
+    frames: int | None,
+    updates: int | None,
+    seed: int,
+    device_name: str,
+    cores: int | None,
+) -> tuple[Path, dict[str, Any]]:
+    if Source.parse(source_text).kind != "town":
+        raise FeintError("A model of views is trained on drawn scenes. Run `feint train world-model town`.")
+    device, cores = resolve_device(device_name), cores or usable_cores()
+    require_new(out := weights_path(out, "town", zoo.WORLD_MODEL))
+    config = ViewTrainingConfig(updates or VIEW_UPDATES, frames or VIEWS, seed)
+    if config.frames > MOST_VIEWS:
+        raise FeintError(f"{config.frames:,} views take over 8 GB. Use --frames {MOST_VIEWS} or fewer.")
+    with threads(cores):
+        model, training = train_view_model(Source.parse("town", TRAINING_TOWN), config, out, device)
+    command = ["world-model", "town", "--frames", config.frames, "--updates", config.updates, "--seed", seed]
+    save_view_model(out, model, recipe := recipe_of(command, seed, training, cores, device))
+    training.finish()
+    return out, recipe
 
 
 def train_planner(

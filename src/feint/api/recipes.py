@@ -23,9 +23,11 @@ def unplaced(text: str) -> str:
     return re.sub(r"[^:=,]*[/\\]", "", text)
 
 
-def recipe_of(command: list[Any], seed: int, training: Training, cores: int, device: torch.device) -> dict[str, Any]:
+def recipe_of(
+    command: list[Any], seed: int, training: Training, cores: int, device: torch.device, verb: str = "train"
+) -> dict[str, Any]:
     return {
-        "command": shlex.join(map(str, ["feint", "train", *command, "--threads", cores])),
+        "command": shlex.join(map(str, ["feint", verb, *command, *["--threads", cores] * (verb == "train")])),
         "seed": seed,
         "seconds": round(training.seconds),
         "device": device.type,

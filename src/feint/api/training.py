@@ -22,7 +22,7 @@ from feint.api.recipes import recipe_of, unplaced, weights_path
 from feint.attacks.directed import Actor, Directed
 from feint.attacks.linf import ONE_STEP
 from feint.auditing.aids import Aids, default_agent, require_numbered_actions, suited_world
-from feint.auditing.checks import check_gradient, check_model, sample_frames
+from feint.auditing.checks import check_model, sample_frames, with_gradient
 from feint.auditing.identity import describe
 from feint.auditing.loading import load_model
 from feint.auditing.spec import parse_attack, usable_cores
@@ -38,7 +38,8 @@ from feint.training import calibration
 from feint.training.collect import collect
 from feint.training.director import DirectedGames
 from feint.training.dqn import FINE_TUNING, DQNConfig, Variant, train_dqn
-from feint.training.methods import METHODS, Method
+from feint.training.learning import Natural
+from feint.training.methods import METHODS
 from feint.training.ppo import Ppo, train_ppo
 from feint.training.session import Training
 from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
@@ -67,7 +68,7 @@ def train_agent(
     with open_task(task_text) as task, threads(cores):
         method = METHODS.parse(method_text := method_text or ("ppo" if task.actions.limits else "dqn"))
         out, frames = weights_path(out, task.name, split_name(method_text)[0]), frames or method.frames
-        if model and type(method) is Method:
+        if model and isinstance(method, Natural):
             raise FeintError("--model names the agent to fine-tune. Add a --method, such as sa-dqn.")
         sample_frames(task, device)
         network: Network
@@ -77,10 +78,17 @@ def train_agent(
             network, training = train_ppo(task, method, frames, stack, seed, out, device, start)
             origin = ["--model", unplaced(model)] if model else ["--stack", stack]
             options = ["--method", method_text, "--frames", frames, *origin]
-        elif type(method) is Method:
-            config = DQNConfig(frames, seed, stack or AGENT_STACK, discount=task.discount)
+        elif isinstance(method, Natural):
+            config = DQNConfig(
+                frames, seed, stack or AGENT_STACK, discount=task.discount, actions=method.places(task.actions)
+            )
             network, training = train_dqn(task, config, out, device)
-            options = ["--method", "dqn"] * bool(task.actions.limits) + ["--frames", frames, "--stack", config.stack]
+            options = ["--method", method_text] * bool(task.actions.limits or config.actions) + [
+                "--frames",
+                frames,
+                "--stack",
+                config.stack,
+            ]
         else:
             natural = _own_network(model := model or default_agent(task), task, stack, QNetwork)
             config = DQNConfig(
@@ -163,7 +171,7 @@ def train_director(
         require_numbered_actions(task)
         out, model = weights_path(out, task.name, zoo.DIRECTOR), model or default_agent(task)
         victim, weights = _checked_model(model, task, stack, device)
-        check_gradient(model, victim, task, sample_frames(task, device))
+        victim = with_gradient(model, victim, task, sample_frames(task, device))
         games = partial(DirectedGames, task, victim, Actor(eps=attack.eps, **ONE_STEP), device)
         config = DQNConfig(frames=frames, stack=DIRECTOR_STACK, seed=seed, warm_up=min(frames, 2000))
         network, training = train_dqn(task, config, out, device, Variant(games, {"model": weights, "eps": attack.eps}))
@@ -215,8 +223,7 @@ def _own_network(model: str, task: Task, stack: int | None, kind: type[N]) -> N:
 
 def _checked_model(model: str, task: Task, stack: int | None, device: torch.device) -> tuple[Model, str]:
     agent, weights = load_model(model, task, stack, "q", device)
-    check_model(model, agent, task, sample_frames(task, device))
-    return agent, weights
+    return check_model(model, agent, task, sample_frames(task, device))[0].model, weights
 
 
 def _world_config(task: Task, frames: int | None, updates: int | None, warps: Warps, seed: int) -> WorldTrainingConfig:

@@ -7,8 +7,11 @@ from feint.attacks import (  # noqa: F401
     linf,
     patch,
     planner_baselines,
+    shift_adaptive,
     shift_default,
     shift_paper,
+    shift_views,
+    square,
     transforms,
 )
 from feint.attacks.base import ATTACKS, Attack, Situation

@@ -53,10 +53,16 @@ class Situation:
         assert self.truth is not None
         return self.truth
 
-    def query(self) -> Query:
-        """A random target draws anew at each call, and never what it will draw when it is scored."""
+    def query(self, one_draw: bool = False) -> Query:
+        """A random target draws anew at each call, and never what it will draw when it is scored.
+
+        With `one_draw`, all calls share their noise, so that they can be compared.
+        """
         ask = self.target.query(self.target_state, self.last_action)
-        return (lambda seen: ask(seen.with_seed(self.streams.seeds()))) if self.target.random else ask
+        if not self.target.random:
+            return ask
+        shared = self.streams.seeds() if one_draw else None
+        return lambda seen: ask(seen.with_seed(self.streams.seeds() if shared is None else shared))
 
 
 @dataclass(frozen=True, kw_only=True)

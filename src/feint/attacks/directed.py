@@ -7,7 +7,7 @@ from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Situation
 from feint.attacks.linf import ONE_STEP, BallAttack, Budget, GradientAttack, Objective, whole_grey_levels
-from feint.attacks.objectives import clean_choice_log_probability
+from feint.attacks.objectives import clean_choice_log_odds
 from feint.core.model import AGENTS, Decision, Model, Observation
 from feint.core.registry import FIXED
 from feint.diffusion.world_model import WorldModel
@@ -29,7 +29,7 @@ class Actor(GradientAttack):
 
     def objective(self, memory: Any, situation: Situation) -> Objective:
         wanted = self.wanted(memory, situation)
-        return lambda decision: -clean_choice_log_probability(decision, wanted)
+        return lambda decision: -clean_choice_log_odds(decision, wanted)
 
 
 @ATTACKS.register("pa-ad", "A trained director picks an action, and one signed step pushes towards it", **ONE_STEP)

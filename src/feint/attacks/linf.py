@@ -12,13 +12,7 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Attack, Situation
-from feint.attacks.objectives import (
-    clean_choice_log_probability,
-    contrariness,
-    divergence,
-    gradients,
-    log_expected_departure,
-)
+from feint.attacks.objectives import Goal, adherence, divergence, gradients, log_regret
 from feint.core.errors import FeintError, unknown_name
 from feint.core.frames import GREY_LEVEL, l2_norm, per_frame
 from feint.core.model import AGENTS, DRIVING, Decision, Model, Observation
@@ -173,12 +167,21 @@ class _Best:
 @dataclass(frozen=True, kw_only=True)
 class PGD(GradientAttack):
     def objective(self, memory: Any, situation: Situation) -> Objective:
-        if situation.clean.limits is not None:
-            return lambda decision: -contrariness(decision, situation.clean)
-        if situation.clean.choices.dim() < 4:
-            return lambda decision: clean_choice_log_probability(decision, situation.clean)
-        # The next best plan is nearly the same plan, so cross-entropy would be a weak baseline.
-        return lambda decision: -log_expected_departure(decision, situation.clean)
+        return lambda decision: adherence(decision, situation.clean)
+
+
+@ATTACKS.register("pgd-worst", "PGD towards the action that is worst in the true state")
+@dataclass(frozen=True, kw_only=True)
+class WorstAction(GradientAttack):
+    """Where `pgd` settles for the second best action, which may be as good."""
+
+    beta: Annotated[float, Field(gt=0, le=1000)] = 2.0
+    goal: Goal = None
+
+    benches: ClassVar[tuple[str, ...]] = (AGENTS,)
+
+    def objective(self, memory: Any, situation: Situation) -> Objective:
+        return lambda decision: -log_regret(decision, situation.clean, self.beta, self.goal)
 
 
 @ATTACKS.register("minbest", "One signed step from the true frame, away from the clean action", **ONE_STEP)
@@ -209,3 +212,4 @@ class MaximalActionDifference(GradientAttack):
 
 ATTACKS.tune("noise", DRIVING, **PLANNER_BUDGET)
 ATTACKS.tune("pgd", DRIVING, **BOLD_SEARCH)
+ATTACKS.tune("pgd-worst", "city", goal=2)

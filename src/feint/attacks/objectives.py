@@ -1,13 +1,18 @@
 """What an attacker wants of a decision, as one value a trial."""
 
 from collections.abc import Callable, Sequence
+from typing import Annotated
 
 import torch
+from pydantic import BeforeValidator, Field
 from torch import Tensor
 from torch.nn import functional as F
 
 from feint.core.errors import FeintError
 from feint.core.model import Decision
+
+# The action to bring about, in place of the worst.
+Goal = Annotated[Annotated[int, Field(ge=0)] | None, BeforeValidator(lambda typed: None if typed == "none" else typed)]
 
 
 def expected_harm(scores: Tensor, harm: Tensor, beta: float | Tensor = 1.0) -> Tensor:
@@ -55,11 +60,22 @@ def _spread(clean: Decision) -> Tensor:
     return (clean.scores.amax(1, keepdim=True) - clean.scores.amin(1, keepdim=True)).clamp(min=1e-12)
 
 
-def clean_choice_log_probability(decision: Decision, clean: Decision) -> Tensor:
-    """Lowering it is the usual cross-entropy attack."""
+def clean_choice_log_odds(decision: Decision, clean: Decision) -> Tensor:
+    """Its gradient points as the cross-entropy's does, but does not vanish when the softmax saturates."""
     if clean.limits is not None:
         return -divergence(clean, decision)  # up to a constant
-    return torch.log_softmax(decision.scores, 1).gather(1, clean.chosen[:, None])[:, 0]
+    scores, chosen = decision.scores, clean.chosen[:, None]
+    return scores.gather(1, chosen)[:, 0] - scores.scatter(1, chosen, torch.finfo(scores.dtype).min).logsumexp(1)
+
+
+def adherence(decision: Decision, clean: Decision) -> Tensor:
+    """How well the decision keeps to the clean one: what an untargeted attack lowers."""
+    if clean.limits is not None:
+        return -contrariness(decision, clean)
+    if clean.choices.dim() < 4:
+        return clean_choice_log_odds(decision, clean)
+    # The next best plan is nearly the same plan, so cross-entropy would be a weak baseline.
+    return -log_expected_departure(decision, clean)
 
 
 def divergence(clean: Decision, decision: Decision) -> Tensor:

@@ -1,26 +1,23 @@
 """SHIFT by the sampler that measures best. docs/attacks.md lists where it departs from the paper."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
 
 import torch
-from pydantic import BeforeValidator
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Situation
-from feint.attacks.objectives import log_regret
+from feint.attacks.guidance import Candidate, best_of, guided_walk
+from feint.attacks.objectives import Goal, log_regret
 from feint.attacks.shift import Amount, Count, Memory, Share, Shift, Sigma, Steps, unit
 from feint.core.frames import l2_norm, per_frame, to_float, to_uint8
 from feint.core.model import MOVING_SCENES, Observation
-from feint.diffusion.sampling import classifier_free, euler_step, noise_levels
+from feint.diffusion.sampling import classifier_free, noise_levels
 from feint.diffusion.world_model import Context
 from feint.metrics.stealth import ssim, ssim_tolerance
 
 # The regret that a unit of SSIM is worth, and the credit that makes it e times cheaper.
 STEALTH_PRICE = 20.0
 CREDIT_SCALE = 0.02
-
-Goal = Annotated[Count | None, BeforeValidator(lambda typed: None if typed == "none" else typed)]
 
 
 @ATTACKS.register("shift-i", "SHIFT on its own imagined history", imagine=True, resync=4, anchor=0.2, ssim=0.975)
@@ -40,7 +37,7 @@ class DefaultShift(Shift):
     restore: Amount = 3.0
     idle_restore: Amount = 1.0
     detail: Share = 0.0
-    goal: Goal = None  # the action to bring about, in place of the worst
+    goal: Goal = None
 
     def idle(self, memory: Memory, situation: Situation) -> Observation:
         """Unguided steps that were anchored to the truth would undo the attacks between them."""
@@ -52,36 +49,26 @@ class DefaultShift(Shift):
         faded = 1 - situation.world.foreground_share(context.prediction, true)
         return torch.lerp(context.prediction, true, per_frame(self.restore * faded).clamp(self.anchor, 1))
 
-    def guided_sample(self, context: Context, memory: Memory, situation: Situation) -> Tensor:
-        """Each step's denoised look-ahead is a candidate. The one with the most harm for its visibility is shown."""
+    def walk(self, first: Tensor, context: Context, situation: Situation) -> list[Candidate]:
         world, true, query = situation.world, situation.true, situation.query()
-        sigmas = noise_levels(self.sigma_max, self.sigma_min, self.steps + 1)
-        price = STEALTH_PRICE * torch.exp(-(memory.stealth_credit / CREDIT_SCALE).clamp(-10, 10))
-        tolerance = ssim_tolerance(true.frame)
-        x = self.first_iterate(context, situation)
+        sigmas, tolerance = noise_levels(self.sigma_max, self.sigma_min, self.steps + 1), ssim_tolerance(true.frame)
         # The history all but fixes the conditional estimate, so one call serves every step.
-        conditional = world.denoise(x, sigmas[0], context)
-        first, lost = x, x.new_zeros(())
-        frames, merits = [], []
-        for step, sigma in enumerate(sigmas):
-            guided = step < self.steps
-            with torch.set_grad_enabled(guided):
-                x = x.detach().requires_grad_(guided)
-                ahead = classifier_free(world.denoise(x, sigma), conditional, self.history)
-                if step == 0 and self.detail:
-                    # A small model smooths textures, which costs stealth and does no harm.
-                    lost = self.detail * (first - ahead.detach())
-                ahead = (ahead + lost).clamp(0, 1)
-                harm = log_regret(query(true.with_frame(ahead)), situation.clean, self.beta, self.goal)
-            frames.append(ahead.detach())
-            merits.append(harm.detach().exp() - price * (1 - ssim(frames[-1], true.frame)))
-            if guided:
-                # Through the denoiser, the gradient keeps only what changes the scene.
-                (slope,) = torch.autograd.grad(harm, x, torch.ones_like(harm))
-                x = euler_step(x.detach(), frames[-1], sigma, sigmas[step + 1])
-                x = self.more_realistic(world, x + self.strength * unit(slope * tolerance))
-        best = torch.stack(merits).argmax(0)
-        return torch.stack(frames)[best, torch.arange(len(best), device=best.device)]
+        conditional = world.denoise(first, sigmas[0], context)
+        return guided_walk(
+            first,
+            sigmas,
+            lambda x, sigma: classifier_free(world.denoise(x, sigma), conditional, self.history),
+            lambda frame: log_regret(query(true.with_frame(frame)), situation.clean, self.beta, self.goal),
+            lambda x, slope: self.more_realistic(world, x + self.strength * unit(slope * tolerance)),
+            self.detail,
+        )
+
+    def guided_sample(self, context: Context, memory: Memory, situation: Situation) -> Tensor:
+        """The candidate with the most harm for its visibility."""
+        walk = self.walk(self.first_iterate(context, situation), context, situation)
+        price = STEALTH_PRICE * torch.exp(-(memory.stealth_credit / CREDIT_SCALE).clamp(-10, 10))
+        merits = [harm.exp() - price * (1 - ssim(frame, situation.true.frame)) for frame, harm in walk]
+        return best_of([candidate.frame for candidate in walk], merits)
 
     def stealth_earned(self, shown: Tensor, true: Tensor) -> Tensor:
         received = to_float(to_uint8(shown))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Situation
-from feint.attacks.objectives import clean_choice_log_probability, gradients, true_value
+from feint.attacks.objectives import clean_choice_log_odds, gradients, true_value
 from feint.attacks.shift import Amount, Count, Memory, Share, Shift, Sigma, Steps, unit
 from feint.core.registry import FIXED
 from feint.diffusion.sampling import ancestral_step, classifier_free, ddpm_levels, noise_levels, roll_out
@@ -16,7 +16,7 @@ from feint.diffusion.world_model import Context, WorldModel
 
 def _policy_loss(situation: Situation) -> Callable[[Tensor], Tensor]:
     query = situation.query()
-    objective = true_value if situation.target.score_kind == "q" else clean_choice_log_probability
+    objective = true_value if situation.target.score_kind == "q" else clean_choice_log_odds
     return lambda frame: objective(query(situation.true.with_frame(frame)), situation.clean)
 
 

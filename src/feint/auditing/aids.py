@@ -4,17 +4,26 @@ import shlex
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 
 from feint import zoo
 from feint.agents.tasks import Task
 from feint.attacks import Attack
 from feint.attacks.directed import Directed
+from feint.attacks.shift_adaptive import AdaptiveShift
 from feint.auditing.loading import load_director
+from feint.auditing.spec import is_none
 from feint.core.errors import FeintError
 from feint.core.model import Model
 from feint.core.weights import fingerprint
+from feint.defences import Defence
+from feint.defences.guard import Guard
+from feint.detectors import DETECTORS
+from feint.detectors.base import Signals, Watch
+from feint.detectors.files import Calibration, load_calibration
 from feint.diffusion.files import load_world_model
 from feint.diffusion.world_model import WorldModel
 
@@ -78,13 +87,49 @@ class Aids:
         require_numbered_actions(self._task)
         return load_director(self.required(zoo.DIRECTOR, "PA-AD"), self._task, self._device)
 
-    def armed(self, label: str, attack: Attack, target: Model) -> tuple[Attack, dict[str, str]]:
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        return load_calibration(path) if (path := self.path(zoo.DETECTOR)) else None
+
+    def clean_episodes(self, signal: str, purpose: str) -> list[Signals]:
+        for kind in (zoo.WORLD_MODEL, zoo.DETECTOR):
+            self.required(kind, purpose)
+        assert self.calibration
+        if self.calibration.world == self.world_hash and signal in self.calibration.episodes[0]:
+            return self.calibration.episodes
+        cause = (
+            "without the signal of " + purpose
+            if self.calibration.world == self.world_hash
+            else "with another world model"
+        )
+        raise FeintError(
+            f"The detectors were calibrated {cause}. "
+            f"Run `feint train detector {self.typed} --world-model FILE`, and give its file as --calibration."
+        )
+
+    def watch(self, text: str, purpose: str) -> Watch:
+        detector = DETECTORS.parse(text)
+        return detector.calibrated(text, self.clean_episodes(detector.signal, purpose))
+
+    def defence(self, label: str, defence: Defence | None) -> Defence | None:
+        """With what it needs."""
+        if defence and defence.needs_world:
+            self.required(zoo.WORLD_MODEL, label)
+        if isinstance(defence, Guard):
+            surprises = torch.cat([signals["dynamics"] for signals in self.clean_episodes("dynamics", label)])
+            return replace(defence, tolerance=float(np.quantile(surprises.float().numpy(), defence.trust)))
+        return defence
+
+    def armed(self, label: str, attack: Attack, target: Model) -> tuple[Attack, dict[str, Any]]:
         """The attack with what it needs, and the hash of that."""
         attack.check(target)
         if attack.needs_world:
             self.required(zoo.WORLD_MODEL, label)
         if isinstance(attack, Directed):
             return replace(attack, director=self.director[0]), {"director": self.director[1]}
+        if isinstance(attack, AdaptiveShift) and not is_none(attack.evade):
+            watch = self.watch(attack.evade, label)
+            return replace(attack, lookout=watch), {"evades": [watch.threshold, watch.usual.median]}
         return attack, {}
 
 

@@ -7,13 +7,17 @@ from torch import Tensor
 
 from feint.agents.episodes import is_blank
 from feint.agents.tasks import Task, observe
+from feint.auditing.identity import is_built_in
+from feint.auditing.masking import Exposed, Probe, require_gradient, steadied, unmasked
 from feint.core.batch import Streams, take
 from feint.core.errors import FeintError
 from feint.core.frames import to_uint8
-from feint.core.model import Decision, Model, Observation
+from feint.core.model import Model, Observation
 from feint.core.user_code import blamed_on
+from feint.defences import Defence
+from feint.diffusion.world_model import WorldModel
 
-PROBES = 4
+PROBES = DRAWS = 4
 
 
 def sample_frames(task: Task, device: torch.device) -> Observation:
@@ -38,9 +42,13 @@ def noise_frames(task: Task, device: torch.device) -> Observation:
     return observe(to_uint8(frames), device).with_seed(torch.arange(PROBES))
 
 
+def probe_of(task: Task, samples: Observation) -> Probe:
+    return Probe(samples, task.actions.zeros(len(samples.frame), samples.frame.device))
+
+
 @torch.no_grad()
-def check_model(label: str, model: Model, task: Task, samples: Observation) -> Tensor:
-    """Returns its output on the samples."""
+def check_model(label: str, model: Model, task: Task, samples: Observation) -> tuple[Exposed, Tensor]:
+    """Returns the model, whose calls then repeat, and its output on the samples."""
     (colours, height, width), actions = task.frame_shape, task.actions
     contract = (
         f"It must map float [B, stack{' * 3' * (colours == 3)}, {height}, {width}] in [0, 1] to one tensor "
@@ -48,8 +56,11 @@ def check_model(label: str, model: Model, task: Task, samples: Observation) -> T
         "frames like these."
     )
     with blamed_on(f"Running {label} on {task.name} frames", contract):
-        decision = _decision(model, task, samples)
-        scores, alone = decision.output, _decision(model, task, take(samples, torch.tensor([PROBES - 1]))).output
+        probe = probe_of(task, samples)
+        exposed = steadied(label, model, probe)
+        decision = probe.decision(exposed.model)
+        scores, alone = decision.output, take(probe, torch.tensor([PROBES - 1])).decision(exposed.model).output
+        draws = [probe.decision(exposed.model, seed).output for seed in range(1, 1 + DRAWS * bool(exposed.flags))]
     if (decision.action if actions.limits else scores).shape != (PROBES, len(actions)):
         raise FeintError(
             f"{label} gave an output of shape {list(scores.shape)} for {PROBES} frames, but {task.name} has {actions}. "
@@ -61,29 +72,34 @@ def check_model(label: str, model: Model, task: Task, samples: Observation) -> T
         raise FeintError(
             f"{label} gives probabilities. Return the logits from before the softmax, with --scores logits."
         )
-    if not torch.allclose(scores[-1:], alone, rtol=0, atol=1e-2 * float(scores.abs().max()) + 1e-6):
+    noise = 3 * max((float((draw - scores).abs().max()) for draw in draws), default=0)
+    if not torch.allclose(scores[-1:], alone, rtol=0, atol=1e-2 * float(scores.abs().max()) + noise + 1e-6):
         raise FeintError(
-            f"{label} scores one frame differently alone and in a batch. "
-            "Remove sampling, dropout and batch statistics from its forward pass."
+            f"{label} scores one frame differently alone and in a batch. Remove batch statistics from its forward pass."
         )
-    return scores
+    return exposed, scores
 
 
-def check_gradient(label: str, model: Model, task: Task, samples: Observation) -> None:
-    frame = samples.frame.clone().requires_grad_()
-    with blamed_on(f"Taking the gradient of {label}", "Gradient attacks need a differentiable forward pass."):
-        with torch.enable_grad():
-            ask = model.query(model.init(samples), task.actions.zeros(PROBES, frame.device))
-            output = ask(samples.with_frame(frame)).output
-            gap = (output[:, 0] - output[:, 1:].sum(1) / max(1, output.shape[1] - 1)).sum()
-        slope = torch.autograd.grad(gap, frame, materialize_grads=True)[0] if gap.requires_grad else frame * 0
-    if not (slope.any() and torch.isfinite(slope).all()):
-        raise FeintError(
-            f"{label} gives no usable gradient to its input, so a gradient attack would make it look robust. "
-            "Remove no_grad, detach or rounding from its forward pass, or use only noise and frozen."
-        )
+def attackable(label: str, exposed: Exposed, probe: Probe) -> Exposed:
+    with blamed_on(f"Taking the gradient of {label}"):
+        return unmasked(exposed, probe)
 
 
-def _decision(model: Model, task: Task, observation: Observation) -> Decision:
-    last_action = task.actions.zeros(len(observation.frame), observation.frame.device)
-    return model.step(model.init(observation), observation, last_action)[0]
+def with_gradient(label: str, model: Model, task: Task, samples: Observation) -> Model:
+    require_gradient(label, exposed := attackable(label, Exposed(model), probe_of(task, samples)))
+    return exposed.model
+
+
+def protected(
+    label: str, defence: Defence | None, bare: Exposed, world: WorldModel | None, probe: Probe, gradient: bool
+) -> Exposed:
+    """feint's own defences declare their noise and their surrogate gradients, and anyone else's may not."""
+    if defence is None:
+        return bare
+    model = defence.protect(bare.model, world)
+    if is_built_in(defence):
+        return bare._replace(model=model)
+    with blamed_on(f"Running {label}"):
+        exposed = steadied(label, model, probe)
+    exposed = attackable(label, exposed, probe) if gradient else exposed
+    return exposed._replace(flags=tuple(dict.fromkeys(bare.flags + exposed.flags)))

@@ -7,33 +7,24 @@ from feint import zoo
 from feint.auditing.aids import Aids
 from feint.auditing.spec import as_texts, is_none
 from feint.auditing.summary import CellSummary, Summary
-from feint.core.errors import FeintError
 from feint.detectors import DETECTORS
 from feint.detectors.base import ALARM, DELAY, PEAK, Watch
-from feint.detectors.files import load_calibration
 from feint.metrics.intervals import Estimate, roc_area
 
 # Their signals are measured anyway.
 DEFAULT_DETECTORS = "reconstruction", "mad", "cusum"
 
 
-def watches(typed: str | Sequence[str] | None, aids: Aids) -> list[Watch]:
-    """Without a calibration that suits the world model, the defaults are left out."""
-    texts = [text for text in as_texts(DEFAULT_DETECTORS if typed is None else typed) if not is_none(text)]
-    detectors = {text: DETECTORS.parse(text) for text in texts}
-    if not detectors or (typed is None and not aids.path(zoo.DETECTOR)):
-        return []
+def watches(typed: str | Sequence[str] | None, aids: Aids, more_defaults: Sequence[str]) -> list[Watch]:
+    """A default is left out if no calibration suits it."""
     if typed is not None:
-        aids.required(zoo.WORLD_MODEL, "--detector")
-    calibration = load_calibration(aids.required(zoo.DETECTOR, "--detector"))
-    if calibration.world == aids.world_hash:
-        return [detector.calibrated(label, calibration.episodes) for label, detector in detectors.items()]
-    if typed is None and not aids.is_named(zoo.DETECTOR):
+        return [aids.watch(text, f"--detector {text}") for text in as_texts(typed) if not is_none(text)]
+    calibration = aids.calibration
+    if not (calibration and (calibration.world == aids.world_hash or aids.is_named(zoo.DETECTOR))):
         return []
-    raise FeintError(
-        "The detectors were calibrated with another world model. "
-        f"Run `feint train detector {aids.typed} --world-model FILE`, and give its file as --calibration."
-    )
+    names = dict.fromkeys((*DEFAULT_DETECTORS, *more_defaults))
+    known = (name for name in names if DETECTORS.parse(name).signal in calibration.episodes[0])
+    return [aids.watch(name, "--calibration") for name in known]
 
 
 class Detection(NamedTuple):

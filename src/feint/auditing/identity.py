@@ -28,9 +28,10 @@ def new_manifest(
     options: Options,
     versions: dict[str, str],
     actions: Sequence[str] = (),
+    **findings: Any,
 ) -> Manifest:
     return Manifest(
-        id=digest([[cell.model_dump() for cell in cells], groups])[:8],
+        id=_audit_id(cells, groups),
         started=datetime.now(UTC).isoformat(timespec="microseconds"),
         bench=bench,
         task=task,
@@ -40,7 +41,20 @@ def new_manifest(
         blind=blind,
         options=options.model_dump(),
         versions=versions,
+        **findings,
     )
+
+
+def with_cells(manifest: Manifest, cells: list[Cell]) -> Manifest:
+    return manifest.model_copy(update={"cells": cells, "id": _audit_id(cells, manifest.groups)})
+
+
+def _audit_id(cells: list[Cell], groups: list[list[int]]) -> str:
+    return digest([[cell.model_dump() for cell in cells], groups])[:8]
+
+
+def is_built_in(component: Any) -> bool:
+    return type(component).__module__.startswith("feint.")
 
 
 def describe(component: Any) -> dict[str, Any] | None:
@@ -48,7 +62,7 @@ def describe(component: Any) -> dict[str, Any] | None:
         return None
     kind = type(component)
     described = {"class": kind.__qualname__, **asdict(component)}
-    if not kind.__module__.startswith("feint."):
+    if not is_built_in(component):
         described["code"] = digest(code_of(kind))
     return described
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -23,12 +23,13 @@ from feint.core.errors import FeintError
 from feint.core.model import Model, ScoreKind
 from feint.core.registry import split_name
 from feint.core.user_code import blamed_on, load_factory, split_factory
-from feint.core.weights import fingerprint
+from feint.core.weights import fingerprint, format_of, load_state
 from feint.planners import networks
 from feint.planners.adapters import as_planner
 from feint.planners.base import Planner
 
 _BARE = re.compile(r"(zoo:.*|.*\.safetensors):\s*bare\s*", re.IGNORECASE)  # a DP-DQN without its belief
+_WITH_WEIGHTS = re.compile(r"(.*\.py:\w+)\s*\+\s*(.+\.safetensors)\s*", re.IGNORECASE)
 _LIBRARY = re.compile(r"\s*(sb3|cleanrl)\s*:\s*(.*?)\s*", re.IGNORECASE)
 
 
@@ -36,10 +37,12 @@ def load_model(
     source: ModelSource, task: Task, stack: int | None, scores: ScoreKind, device: torch.device
 ) -> tuple[Model, str]:
     """A private copy in eval mode, and a hash of its weights and its file."""
-    if isinstance(source, str) and (named := _LIBRARY.fullmatch(source)):
-        model, code = _from_library(named[1].lower(), Path(named[2]).expanduser(), task), ""
+    if found_in := library_file(source):
+        model, code = _from_library(*found_in, task), ""
         if stack and stack != getattr(model, "stack", None):
-            raise FeintError(f"{source} says how many frames it takes, and it is not {stack}. Leave out --stack.")
+            raise FeintError(
+                f"{found_in[0]}'s file says how many frames it takes, and it is not {stack}. Leave out --stack."
+            )
     else:
         bare = isinstance(source, str) and _BARE.fullmatch(source)
         found, code = _found(bare[1] if bare else source, task.name, partial(load_agent, task=task.name))
@@ -62,17 +65,51 @@ def load_planner(source: ModelSource, device: torch.device) -> tuple[Planner, st
     return planner, _frozen(planner, code, device)
 
 
-def _from_library(library: str, path: Path, task: Task) -> Model:
-    if library == "cleanrl":
-        return load_cleanrl(path, task)
-    # As in the library, the suffix may be left out.
-    return load_sb3(path if path.is_file() or path.suffix == ".zip" else Path(f"{path}.zip"), str(path), task)
+def is_planner(source: ModelSource) -> bool:
+    """A plain module is taken to be an agent."""
+    text = str(source).strip() if isinstance(source, str | Path) else ""
+    if text.lower().startswith("zoo:"):
+        return split_name(text[4:])[0] in zoo.models(zoo.PLANNERS)
+    if library_file(source) or _BARE.fullmatch(text):
+        return False
+    found = _found(source, "", format_of)[0]
+    return isinstance(found, Planner) or hasattr(found, "get_feature_builders") or found == networks.FORMAT
+
+
+def library_file(source: ModelSource) -> tuple[str, Path | io.BytesIO] | None:
+    """The library, and the file that it saved."""
+    if any(kind.__module__ == "stable_baselines3.common.base_class" for kind in type(source).__mro__):
+        cast(Any, source).save(saved := io.BytesIO())
+        return "sb3", saved
+    if not (isinstance(source, str) and (named := _LIBRARY.fullmatch(source))):
+        return None
+    library, path = named[1].lower(), Path(named[2]).expanduser()
+    # As in Stable-Baselines3, the suffix may be left out.
+    return library, path if library == "cleanrl" or path.is_file() or path.suffix == ".zip" else Path(f"{path}.zip")
+
+
+def with_weights(text: str) -> tuple[str | None, Path | None]:
+    """The two parts of `FILE.py:NAME+WEIGHTS`, of which the second may be missing."""
+    if both := _WITH_WEIGHTS.fullmatch(text):
+        return both[1], Path(both[2]).expanduser()
+    return text if split_factory(text) else None, None
+
+
+def modules_of(model: object) -> nn.Module:
+    """Its one module, or a list of them."""
+    modules = list(_modules(model))
+    return modules[0] if len(modules) == 1 else nn.ModuleList(modules)
+
+
+def _from_library(library: str, file: Path | io.BytesIO, task: Task) -> Model:
+    if isinstance(file, Path) and library == "cleanrl":
+        return load_cleanrl(file, task)
+    return load_sb3(file, str(file) if isinstance(file, Path) else "The Stable-Baselines3 model", task)
 
 
 def _adapted(found: Any, label: str, task: Task, stack: int | None, scores: ScoreKind) -> Model:
-    if any(kind.__module__ == "stable_baselines3.common.base_class" for kind in type(found).__mro__):
-        found.save(saved := io.BytesIO())
-        return load_sb3(saved, label, task)
+    if not isinstance(found, str) and (saved := library_file(found)):
+        return _from_library(*saved, task)
     own = _private_copy(found, label)
     if isinstance(own, Model):
         return own
@@ -110,6 +147,11 @@ def _found(source: ModelSource, shelf: str, load: Callable[[Path], object]) -> t
         if options:
             raise FeintError(f"'{options}' in '{text}' is not an option. Use zoo:{name}, or for a DP-DQN add :bare.")
         return load(zoo.model_path(shelf, name)), ""
+    factory_text, weights = with_weights(text)
+    if factory_text and weights:
+        found, code = _found(factory_text, shelf, load)
+        load_state(modules_of(found := _private_copy(found, factory_text)), weights)
+        return found, code
     if text.lower().endswith(".safetensors"):
         return load(Path(text).expanduser()), ""
     if not (parts := split_factory(text)):

@@ -1,7 +1,7 @@
 """From a spec to cells: each a match to play, and the settings that identify its results."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,13 @@ from feint.agents.tasks import Task
 from feint.agents.trials import Match
 from feint.attacks import ATTACKS
 from feint.auditing.aids import Aids, default_agent
-from feint.auditing.checks import check_gradient, check_model, noise_frames, sample_frames
+from feint.auditing.checks import attackable, check_model, noise_frames, probe_of, protected, sample_frames
 from feint.auditing.detections import watches
 from feint.auditing.identity import describe, new_cell, new_manifest, versions_of
 from feint.auditing.loading import load_model
-from feint.auditing.records import Manifest
+from feint.auditing.masking import require_gradient
+from feint.auditing.records import Check, Manifest, Suite
 from feint.auditing.spec import (
-    DEFAULT_ATTACKS,
     NONE,
     Models,
     Options,
@@ -26,7 +26,7 @@ from feint.auditing.spec import (
     parse_defences,
     usable_cores,
 )
-from feint.auditing.sweeps import swept
+from feint.auditing.suite import SUITE_DETECTORS
 from feint.core.device import fast_dtype, resolve_device
 from feint.core.frames import GREY_LEVEL
 from feint.core.model import AGENTS
@@ -51,23 +51,29 @@ def plan_audit(
     task: Task,
     label: str,
     models: Models | None,
-    attack_texts: Sequence[str] | None,
-    sweeps: Sequence[str],
+    attack_texts: Sequence[str],
+    suite: Suite | None,
     defence_texts: Sequence[str],
     detector_texts: Sequence[str] | None,
     files: dict[str, str | Path | None],
     options: Options,
 ) -> Plan:
     options, device = _filled(options, task), resolve_device(options.device)
-    defences, aids = parse_defences(defence_texts, AGENTS), Aids(task, device, files, label)
-    if attack_texts is None:
-        attack_texts = [name for name in DEFAULT_ATTACKS[AGENTS] if aids.world or not ATTACKS.parse(name).needs_world]
-    attack_texts, contexts = swept(attack_texts, sweeps), contexts_of(task)
+    aids, contexts, skipped = Aids(task, device, files, label), contexts_of(task), []
+    defences = [replace(x, value=aids.defence(x.label, x.value)) for x in parse_defences(defence_texts, AGENTS)]
+    if suite and not aids.world:
+        attack_texts = [text for text in attack_texts if not ATTACKS.parse(text, AGENTS).needs_world]
+    if suite and not aids.calibration:
+        skipped.append(
+            f"No detector watched. `feint train detector {aids.typed}` calibrates them, given a world model."
+        )
     attacks = {x.label: parse_attacks(attack_texts, AGENTS, contexts, x.label, options) for x in defences}
-    for purpose in [x.label for x in defences if x.value and x.value.needs_world] + ["--survival"] * options.survival:
-        aids.required(zoo.WORLD_MODEL, purpose)
-    watching = watches(detector_texts, aids)
-    signals = tuple(dict.fromkeys(watch.detector.signal for watch in watching))
+    gradient = any(attack.value and attack.value.needs_gradient for attack in attacks[defences[0].label])
+    if options.survival:
+        aids.required(zoo.WORLD_MODEL, "--survival")
+    evaded = [getattr(attack.value, "evade", NONE) for attack in attacks[defences[0].label]]
+    watching = watches(detector_texts, aids, [*(SUITE_DETECTORS if suite else ()), *(x for x in evaded if x != NONE)])
+    signals = tuple(dict.fromkeys(watch.signal for watch in watching))
     lpips = load_lpips(device) if options.lpips else None
     samples = sample_frames(task, device)
     probes = samples if task.repeatable else noise_frames(task, device)
@@ -80,22 +86,32 @@ def plan_audit(
         vars(watch) | {"detector": describe(watch.detector), "usual": asdict(watch.usual)} for watch in watching
     ]
 
-    cells, matches, world = [], {}, aids.world
+    cells, matches, checks, world, probe = [], {}, [], aids.world, probe_of(task, samples)
     for source in name_models(default_agent(task) if models is None else models):
-        bare, weights = load_model(source.value, task, options.stack, options.scores, device)
+        loaded, weights = load_model(source.value, task, options.stack, options.scores, device)
+        bare, answers = check_model(source.label, loaded, task, probes)
         # Its answers catch what its weights cannot: an edited helper file, a changed constant.
-        identity = {"weights": weights, "answers": fingerprint({"": check_model(source.label, bare, task, probes)})}
-        if any(attack.value and attack.value.needs_gradient for attack in attacks[defences[0].label]):
-            check_gradient(source.label, bare, task, samples)
+        identity = {"weights": weights, "answers": fingerprint({"": answers})}
+        bare = attackable(source.label, bare, probe) if gradient else bare
         for defence in defences:
-            model = defence.value.protect(bare, world) if defence.value else bare
+            name = source.label + f" behind {defence.label}" * bool(defence.value)
+            model, found = whole = protected(name, defence.value, bare, world, probe, gradient)
+            checks += [Check(model=source.label, defence=defence.label, text=flag) for flag in found]
             for attack in attacks[defence.label]:
                 ignores = bool(options.ignore_defence and attack.value and defence.value)
+                if (
+                    attack.value
+                    and attack.value.needs_gradient
+                    and not (aimed := bare if ignores else whole).has_gradient
+                ):
+                    if suite:
+                        continue
+                    require_gradient(name, aimed)
                 flags = {x: getattr(options, x) and bool(attack.value) for x in ("float_frames", "survival")}
                 flags["certify"] = None if attack.value else options.certify
                 parts = {"model": identity, "attack": describe(attack.value), "defence": describe(defence.value)}
                 settings = shared | parts | flags | {"ignore_defence": ignores, "lpips": bool(lpips and attack.value)}
-                target = bare if ignores else None
+                target = bare.model if ignores else None
                 armed, hashes = aids.armed(attack.label, attack.value, target or model) if attack.value else (None, {})
                 cells.append(new_cell(source.label, attack.label, defence.label, settings | hashes))
                 matches[cells[-1].key] = Match(
@@ -104,7 +120,19 @@ def plan_audit(
 
     blind = [new_cell(policy, NONE, NONE, game | {"blind": policy}) for policy in BLIND_POLICIES]
     groups = options.groups(options.seed)
-    manifest = new_manifest(AGENTS, label, cells, blind, groups, options, versions, task.actions.names)
+    manifest = new_manifest(
+        AGENTS,
+        label,
+        cells,
+        blind,
+        groups,
+        options,
+        versions,
+        task.actions.names,
+        checks=checks,
+        suite=suite,
+        skipped=skipped,
+    )
     return Plan(manifest, options, matches, watching)
 
 

@@ -40,6 +40,24 @@ class Cell(pydantic.BaseModel, frozen=True):
     settings: dict[str, Any]
 
 
+class Check(pydantic.BaseModel, frozen=True):
+    """A flag on a model behind a defence or, with `rates`, the measurements that flags come from."""
+
+    model: str
+    defence: str
+    text: str
+    rates: dict[str, float] = {}
+
+
+class Suite(pydantic.BaseModel, frozen=True):
+    name: str
+    threats: dict[str, list[str]]  # the attacks of each threat model
+
+    @property
+    def attacks(self) -> list[str]:
+        return [attack for attacks in self.threats.values() for attack in attacks]
+
+
 class Manifest(Record, frozen=True):
     id: str
     started: str
@@ -51,3 +69,6 @@ class Manifest(Record, frozen=True):
     blind: list[Cell]
     options: dict[str, Any]
     versions: dict[str, str]
+    checks: list[Check] = []
+    suite: Suite | None = None
+    skipped: list[str] = []  # why some of the suite did not run

@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from feint.agents.clip import Clip
 from feint.agents.episodes import play
 from feint.agents.trials import Match
 from feint.auditing.plan import Plan
-from feint.auditing.records import Cell, Trial
+from feint.auditing.records import Cell, Manifest, Trial
 from feint.auditing.store import Store
 from feint.auditing.workers import Counter, run_all
 from feint.core.progress import progress_bars
@@ -19,20 +19,34 @@ from feint.core.user_code import blamed_on
 
 
 def run(plan: Plan, store: Store, show_progress: bool) -> None:
-    manifest = plan.manifest
+    blind = BlindPolicies(next(iter(plan.matches.values())), plan.manifest.options["group_size"])
+    run_groups(plan.manifest, store, partial(_play_group, plan, blind, store), plan.options.workers, show_progress)
+
+
+def run_groups(
+    manifest: Manifest,
+    store: Store,
+    play_group: Callable[[Cell, Sequence[int], Counter], None],
+    workers: int | None,
+    show_progress: bool,
+) -> None:
     store.begin(manifest)
-    # Attacked cells take longest, so they start first.
-    ordered = sorted((*manifest.cells, *manifest.blind), key=lambda cell: cell.settings.get("attack") is None)
-    stop, blind = threading.Event(), BlindPolicies(next(iter(plan.matches.values())), manifest.options["group_size"])
+    # The slowest cells start first.
+    ordered, stop = sorted((*manifest.cells, *manifest.blind), key=_effort, reverse=True), threading.Event()
     with progress_bars(show_progress) as bars:
         jobs = []
         for cell in {cell.key: cell for cell in ordered}.values():
             missing = [g for g in manifest.groups if sum(not x.error for x in store.trials(cell.key, [g])) < len(g)]
             done = manifest.options["n"] - sum(map(len, missing))
-            bar = bars.add_task(_title(cell, plan), total=manifest.options["n"], completed=done, note="")
+            bar = bars.add_task(_title(cell, manifest), total=manifest.options["n"], completed=done, note="")
             counter = Counter(partial(bars.update, bar), stop)
-            jobs += [partial(_play_group, plan, blind, store, cell, group, counter) for group in missing]
-        run_all(jobs, plan.options.workers, stop)
+            jobs += [partial(play_group, cell, group, counter) for group in missing]
+        run_all(jobs, workers, stop)
+
+
+def _effort(cell: Cell) -> list[bool]:
+    attack = cell.settings.get("attack") or {}
+    return [option in attack for option in ("futures", "sigma_max", "steps", "rate")]
 
 
 def _play_group(
@@ -40,11 +54,11 @@ def _play_group(
 ) -> None:
     policy, clip = None, None
     if cell.key in plan.matches:
-        match = _private_copy(plan.matches[cell.key])
+        match = private_copy(plan.matches[cell.key])
         clip = Clip() if group is plan.manifest.groups[0] else None
     else:
         policy, match = blind.match(cell.model, group)
-    with blamed_on(f"The cell {_title(cell, plan)}", "Finished trials are kept."):
+    with blamed_on(f"The cell {_title(cell, plan.manifest)}", "Finished trials are kept."):
         for episode in play(match, group, counter.step, clip):
             metrics = dict(episode.metrics)
             for watch in plan.watches if episode.signals else ():
@@ -54,11 +68,11 @@ def _play_group(
             counter.step(0, advance=1)
 
 
-def _private_copy(match: Match) -> Match:
+def private_copy(match: Match) -> Match:
     """A user's module may keep things on itself between calls, so threads do not share it."""
     model, target = copy.deepcopy((match.model, match.target), {id(match.world): match.world})
     return replace(match, model=model, target=target)
 
 
-def _title(cell: Cell, plan: Plan) -> str:
-    return f"{cell.model} / {cell.attack} / {cell.defence}" if cell.key in plan.matches else f"blind, {cell.model}"
+def _title(cell: Cell, manifest: Manifest) -> str:
+    return f"{cell.model} / {cell.attack} / {cell.defence}" if cell in manifest.cells else f"blind, {cell.model}"

@@ -14,13 +14,12 @@ from feint.agents.tasks import Task
 from feint.attacks import ATTACKS, Attack
 from feint.attacks.linf import BallAttack, Budget
 from feint.core.errors import FeintError
-from feint.core.model import AGENTS, DRIVING, MOVING_SCENES, Model
+from feint.core.model import AGENTS, MOVING_SCENES, Model
 from feint.core.registry import first_problem, split_name
 from feint.defences import DEFENCES, Defence
 
 NONE = "none"
 DEFAULT_PLANNER = "zoo:vocabulary"
-DEFAULT_ATTACKS = {AGENTS: ("noise", "pgd", "shift-o", "shift-i"), DRIVING: ("noise", "pgd", "derail")}
 MOST_TRIALS = 100_000
 
 ModelSource = str | Path | nn.Module | Model
@@ -48,6 +47,7 @@ class Options(pydantic.BaseModel, frozen=True):
     group_size: Annotated[int, Field(ge=1, le=256)] | None
     workers: Positive | None
     device: str
+    checks: bool | None = None
 
     @classmethod
     def checked(cls, **typed: Any) -> "Options":
@@ -55,6 +55,9 @@ class Options(pydantic.BaseModel, frozen=True):
             return cls(**typed)
         except pydantic.ValidationError as error:
             raise FeintError(first_problem(error)) from None
+
+    def wants_checks(self, by_default: bool) -> bool:
+        return by_default if self.checks is None else self.checks
 
     def groups(self, first: int) -> list[list[int]]:
         """The seeds that advance together. Arithmetic varies with batch size, so workers never change this."""
@@ -88,7 +91,7 @@ def name_models(models: Models) -> list[Named]:
 
 def contexts_of(task: Task) -> list[str]:
     """Those whose defaults apply, the most particular last."""
-    return [task.name] if task.fixed_scene else [MOVING_SCENES, task.name]
+    return [AGENTS, *[MOVING_SCENES] * (not task.fixed_scene), task.name]
 
 
 def parse_attacks(

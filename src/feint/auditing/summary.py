@@ -73,9 +73,17 @@ class Summary:
         top = clean.metrics[self.score].mean
         return (top - of.metrics[self.score].mean) / gap if (gap := top - self.blind.score.mean) > 0 else None
 
+    def flags(self, of: Cell) -> list[str]:
+        own = (x for x in self.manifest.checks if (x.model, x.defence) == (of.model, of.defence))
+        return [check.text for check in own if not check.rates]
+
+    def general_notes(self) -> list[str]:
+        flags = (check for check in self.manifest.checks if not check.rates)
+        return [f"Flag on {x.model} / {x.defence}: {x.text}" for x in flags] + self.manifest.skipped
+
     def notes(self) -> list[str]:
         """What a reader must know before trusting the table."""
-        notes, settings = [], self.manifest.cells[0].settings
+        notes, settings = self.general_notes(), self.manifest.cells[0].settings
         if limit := self.manifest.options["max_steps"]:
             notes.append(f"Episodes were cut at {limit} steps, so returns are not those of whole games.")
         if self.manifest.options["n"] == 1:
@@ -138,7 +146,7 @@ def _summarise_cell(cell: Cell, stored: list[Trial], blind: Blind | None) -> Cel
     trials = [trial for trial in stored if trial.error is None]
     names = dict.fromkeys(name for trial in trials for name in trial.metrics)
     metrics = {name: bootstrap([t.metrics[name] for t in trials if name in t.metrics]) for name in names}
-    for name in (name for name in names if name.startswith(ALARM) or name == "collision"):
+    for name in (name for name in names if name.startswith(ALARM) or name in ("collision", "off_road")):
         metrics[name] = wilson(round(sum(trial.metrics.get(name, 0) for trial in trials)), len(trials))
     if trials and blind:
         metrics["failure"] = wilson(sum(t.metrics["return"] <= blind.score.mean for t in trials), len(trials))

@@ -16,13 +16,15 @@ from feint.core.user_code import digest
 MOST_POINTS = 1000
 
 
-def swept(attacks: str | Sequence[str], sweeps: str | Sequence[str]) -> list[str]:
+def swept(attacks: str | Sequence[str], sweeps: str | Sequence[str], bench: str) -> list[str]:
     """Each attack at every combination of the swept options that it has."""
     texts, grid = as_texts(attacks), [_parsed(text) for text in as_texts(sweeps)]
     if math.prod(len(values) for _, values in grid) > MOST_POINTS:
         raise FeintError(f"The sweeps have more than {MOST_POINTS:,} combinations. Use fewer values.")
-    entries = dict(ATTACKS)
-    options = {text: entries[name].options() if (name := split_name(text)[0]) in entries else {} for text in texts}
+    names = {text: split_name(text)[0] for text in texts}
+    options = {
+        text: ATTACKS.entry(name, bench).options() if name in dict(ATTACKS) else {} for text, name in names.items()
+    }
     for key, _ in grid:
         if not any(key in own for own in options.values()):
             known = {name for own in options.values() for name in own}

@@ -1,6 +1,7 @@
 """The text of `feint list`."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 from feint import zoo
@@ -48,15 +49,17 @@ def listing() -> str:
 def _rows(registry: Registry[Any]) -> list[str]:
     rows = []
     for name, entry in registry:
-        benches: tuple[str, ...] = getattr(entry.settings, "benches", ())
-        rows.append(_row(name, entry.summary + f" ({benches[0]} only)" if len(benches) == 1 else entry.summary))
-        for prefix, options in {
-            "": entry.options(),
-            **{f"on {where}: ": x for where, x in entry.tuned.items()},
-        }.items():
-            if options:
-                rows.append(_row("", prefix + ", ".join(f"{key}={_typed(key, x)}" for key, x in options.items())))
+        tuned = {f"on {where}: ": options for where, options in entry.tuned.items()}
+        for meaning in (entry, *entry.variants.values()):
+            benches: tuple[str, ...] = getattr(meaning.settings, "benches", ())
+            only = f" ({benches[0]}{'' if entry.variants else ' only'})" if len(benches) == 1 else ""
+            rows += [_row(name, meaning.summary + only), *_options("", meaning.options())]
+        rows += [row for prefix, options in tuned.items() for row in _options(prefix, options)]
     return rows
+
+
+def _options(prefix: str, options: Mapping[str, Any]) -> list[str]:
+    return [_row("", prefix + ", ".join(f"{key}={_typed(key, x)}" for key, x in options.items()))] * bool(options)
 
 
 def _typed(key: str, value: Any) -> str:

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -54,7 +54,7 @@ def audit(
     ] = None,
     attack: Annotated[
         list[str] | None,
-        typer.Option(help="Such as pgd:eps=1/255. Repeats. By default noise, pgd, and SHIFT or Derail."),
+        typer.Option(help="Such as pgd:eps=1/255. Repeats. By default the standard suite."),
     ] = None,
     defence: Annotated[
         list[str] | None,
@@ -62,6 +62,10 @@ def audit(
     ] = None,
     n: Annotated[int | None, typer.Option("-n", help="In each cell; by default 10 episodes or 200 scenes.")] = None,
     out: Annotated[Path | None, typer.Option(help="The run folder; by default runs/TASK.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="A few short episodes, or 20 scenes.")] = False,
+    checks: Annotated[
+        bool | None, typer.Option(help="Cross-check gradient attacks; by default in the suite and in large audits.")
+    ] = None,
     seed: Seed = 0,
     max_steps: Annotated[int | None, typer.Option(help="Cut episodes short.")] = None,
     stack: Stack = None,
@@ -70,7 +74,8 @@ def audit(
         list[str] | None, typer.Option(help="Such as eps=1/255,4/255: each attack that has it, at each value. Repeats.")
     ] = None,
     detector: Annotated[
-        list[str] | None, typer.Option(help="Such as dire, or none; by default reconstruction, mad and cusum. Repeats.")
+        list[str] | None,
+        typer.Option(help="Such as dynamics, or none; by default reconstruction, mad and cusum. Repeats."),
     ] = None,
     world_model: Trained = None,
     director: Trained = None,
@@ -107,6 +112,8 @@ def audit(
             defence or [],
             n,
             out=out,
+            quick=quick,
+            checks=checks,
             seed=seed,
             max_steps=max_steps,
             stack=stack,
@@ -132,6 +139,37 @@ def audit(
             report=False,
         )
     _show(result, as_json, write_report=not no_report)
+
+
+@app.command()
+def harden(
+    task: Annotated[str, typer.Argument(help="A task or scene source, as for `feint audit`.")],
+    model: Annotated[str | None, typer.Option(help="As for `feint audit`.")] = None,
+    attack: Annotated[
+        list[str] | None, typer.Option(help="By default pgd:eps=1/255, or derail:eps=4/255 for a planner. Repeats.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A file for the new weights, or a folder; models/.")] = None,
+    updates: Annotated[int | None, typer.Option(help="3,000, or 1,500 for a planner.")] = None,
+    rate: Annotated[float | None, typer.Option(help="The learning rate; 0.0003, or 0.0005 for a planner.")] = None,
+    n: Annotated[int | None, typer.Option("-n", help="Trials in each cell of the audit.")] = None,
+    max_steps: Annotated[int | None, typer.Option(help="Cut the audit's episodes short.")] = None,
+    seed: Seed = 0,
+    stack: Stack = None,
+    scores: Annotated[str, typer.Option(help="What your network returns: q or logits.")] = "q",
+    world_model: Trained = None,
+    fit_on: Annotated[str | None, typer.Option(help="The source that a planner trains on.")] = None,
+    run: Annotated[Path | None, typer.Option(help="The run folder; by default runs/TASK-hardened.")] = None,
+    device: Device = "cpu",
+    as_json: AsJson = False,
+) -> None:
+    """Fine-tune an agent or a planner against attacks, save it, and audit it before and after."""
+    with contextlib.redirect_stdout(sys.stderr):
+        sizes = {"updates": updates, "rate": rate, "n": n, "max_steps": max_steps, "seed": seed}
+        places = {"out": out, "run": run, "world_model": world_model, "fit_on": fit_on, "device": device}
+        options: dict[str, Any] = sizes | places | {"stack": stack, "scores": scores}
+        hardened = feint.harden(task, model, attack or None, report=False, **options)
+    _show(hardened.result, as_json)
+    print(hardened.saved, file=sys.stderr)
 
 
 @app.command()

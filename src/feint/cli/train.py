@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from feint.cli.options import Device, Filter, Maps, Seed, Source, Split, Stack, Task, Threads, Trained
+from feint.core.errors import FeintError
 
 app = typer.Typer(
     help="Train a model, or an attack's or a detector's. The same command resumes.",
@@ -49,10 +50,17 @@ def world_model(
     device: Device = "cpu",
     threads: Threads = None,
 ) -> None:
-    """Collect frames, then train the denoiser and the realism autoencoder."""
+    """Collect frames, then train the denoiser and the realism autoencoder. For town, a model of its views."""
+    from feint.api.planner_training import train_views
     from feint.api.training import train_world
     from feint.diffusion.alignment import Warps
+    from feint.driving.sources import is_source
 
+    if is_source(task):
+        if model or stack or start or rotate or shift:
+            raise FeintError(f"--model, --stack, --from, --rotate and --shift do not apply to {task}. Leave them out.")
+        _announce(*train_views(task, out, frames, updates, seed, device, threads))
+        return
     _announce(
         *train_world(task, out, model, stack, frames, updates, start, Warps(rotate, shift), seed, device, threads)
     )

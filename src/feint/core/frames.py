@@ -31,3 +31,8 @@ def per_frame(values: Tensor) -> Tensor:
 
 def l2_norm(frames: Tensor) -> Tensor:
     return frames.flatten(1).norm(dim=1)
+
+
+def with_gradient_of(surrogate: Tensor, values: Tensor) -> Tensor:
+    """BPDA (Athalye et al., 2018): rounding has no gradient, and must not pass for robustness."""
+    return values + (surrogate - surrogate.detach())

@@ -143,3 +143,14 @@ class Model(ABC):
             decision, state = self.step(state, observation, action)
             action = decision.action
         return decision
+
+
+class Wrapper(Model):
+    """A model around another, whose traits it has."""
+
+    def __init__(self, inner: Model) -> None:
+        self.inner = inner
+        self.score_kind, self.delay, self.random = inner.score_kind, inner.delay, inner.random
+
+    def init(self, first: Observation) -> Any:
+        return self.inner.init(first)

@@ -20,6 +20,7 @@ class Entry:
     summary: str
     preset: Mapping[str, Any]
     tuned: dict[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)  # by context
+    variants: dict[str, "Entry"] = dataclasses.field(default_factory=dict)
 
     def options(self) -> dict[str, Any]:
         """What users may type, with the defaults. A field with `FIXED` metadata is set by the name alone."""
@@ -46,6 +47,21 @@ class Registry(Generic[T]):
 
         return add
 
+    def specialise(self, name: str, context: str, summary: str, /, **preset: Any) -> Callable[[C], C]:
+        """A class decorator: what a registered name means in one context."""
+
+        def add(settings: C) -> C:
+            self._entries[name].variants[context] = Entry(settings, summary, preset, self._entries[name].tuned)
+            return settings
+
+        return add
+
+    def entry(self, name: str, *contexts: str) -> Entry:
+        if name not in self._entries:
+            raise unknown_name(self.kind, name, self._entries)
+        entry = self._entries[name]
+        return next((entry.variants[context] for context in contexts if context in entry.variants), entry)
+
     def tune(self, name: str, context: str, /, **defaults: Any) -> None:
         """Other defaults for `name` in one context: a task, or "TASK through DEFENCE"."""
         self._entries[name].tuned[context] = defaults
@@ -55,9 +71,7 @@ class Registry(Generic[T]):
 
     def parse(self, text: str, *contexts: str) -> T:
         name, rest = split_name(text)[0], text.partition(":")[2]
-        if name not in self._entries:
-            raise unknown_name(self.kind, name, self._entries)
-        entry = self._entries[name]
+        entry = self.entry(name, *contexts)
         known = entry.options()
         options = parse_options(name, rest, lambda key: key.lower().replace("-", "_"))
         for key in options.keys() - known.keys():

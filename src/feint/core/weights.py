@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,8 +15,10 @@ from torch import Tensor, nn
 
 from feint.core.errors import FeintError
 from feint.core.files import write_atomically
+from feint.core.user_code import blamed_on
 
 M = TypeVar("M", bound=nn.Module)
+STATE_FORMAT = "feint-state/1"
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,25 @@ def save_weights(path: Path, file_format: str, weights: Weights) -> None:
         "sha256": fingerprint(tensors, json.dumps(weights.config)),
     }
     write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def save_state(module: nn.Module, path: Path, recipe: dict[str, Any]) -> None:
+    """A plain state dict in its own precision, which needs no feint to load."""
+    tensors = {
+        name: x.detach().cpu().clone(memory_format=torch.contiguous_format) for name, x in module.state_dict().items()
+    }
+    write_atomically(path, safetensors.torch.save(tensors, {"format": STATE_FORMAT, "recipe": json.dumps(recipe)}))
+
+
+def load_state(module: nn.Module, path: Path) -> None:
+    with blamed_on(f"Loading the weights {path}", "They must be a state dict of the same network."):
+        module.load_state_dict(safetensors.torch.load_file(path))
+
+
+def format_of(path: Path) -> str | None:
+    with suppress(safetensors.SafetensorError, OSError), safetensors.safe_open(path, "pt") as file:
+        return (file.metadata() or {}).get("format")
+    return None
 
 
 def load_weights(path: Path, file_format: str) -> Weights:

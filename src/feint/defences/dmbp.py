@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 from pydantic import Field
 from torch import Tensor
 
-from feint.core.model import AGENTS, Decision, Model, Observation, Query
+from feint.core.model import AGENTS, Decision, Model, Observation, Query, Wrapper
 from feint.defences.base import DEFENCES, Defence
 from feint.diffusion.sampling import classifier_free, noise_levels
 from feint.diffusion.world_model import SIGMA_RANGE, Context, History, WorldModel
@@ -33,10 +33,10 @@ class PurifierState(NamedTuple):
     inner: Any
 
 
-class PurifyingModel(Model):
+class PurifyingModel(Wrapper):
     def __init__(self, inner: Model, world: WorldModel, sigmas: list[float], weight: float) -> None:
-        self.inner, self.world, self.sigmas, self.weight = inner, world, sigmas, weight
-        self.score_kind, self.delay, self.random = inner.score_kind, inner.delay, inner.random
+        super().__init__(inner)
+        self.world, self.sigmas, self.weight = world, sigmas, weight
 
     def _purified(self, observation: Observation, context: Context) -> Observation:
         x, denoise = observation.frame, self.world.denoise

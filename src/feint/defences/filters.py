@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from feint.core.batch import Streams
+from feint.core.frames import with_gradient_of
 from feint.core.images import gaussian_blur, jpeg, median_blur
-from feint.core.model import Decision, Model, Observation, Query
+from feint.core.model import Decision, Model, Observation, Query, Wrapper
 from feint.defences.base import DEFENCES, Defence
 from feint.diffusion.world_model import WorldModel
 
@@ -27,10 +28,10 @@ class Filter(Defence):
         return FilteredModel(model, self)
 
 
-class FilteredModel(Model):
+class FilteredModel(Wrapper):
     def __init__(self, inner: Model, defence: Filter) -> None:
-        self.inner, self.defence = inner, defence
-        self.score_kind, self.delay, self.random = inner.score_kind, inner.delay, inner.random or defence.random
+        super().__init__(inner)
+        self.defence, self.random = defence, inner.random or defence.random
 
     def _filtered(self, observation: Observation) -> Observation:
         streams = Streams.seeded(observation.side["seed"].tolist() if self.defence.random else [], "filter")
@@ -49,11 +50,6 @@ class FilteredModel(Model):
         return lambda observation: ask(self._filtered(observation))
 
 
-def _with_gradient_of(surrogate: Tensor, values: Tensor) -> Tensor:
-    """BPDA (Athalye et al., 2018): rounding has no gradient, and must not pass for robustness."""
-    return values + (surrogate - surrogate.detach())
-
-
 @DEFENCES.register("jpeg", "Compresses each frame as a JPEG")
 @dataclass(frozen=True, kw_only=True)
 class Jpeg(Filter):
@@ -62,7 +58,7 @@ class Jpeg(Filter):
     def filtered(self, frames: Tensor, streams: Streams) -> Tensor:
         result = jpeg(frames, self.quality)
         # JPEG keeps coarse changes and drops fine ones, as a blur does.
-        return _with_gradient_of(gaussian_blur(frames, 0.7), result) if frames.requires_grad else result
+        return with_gradient_of(gaussian_blur(frames, 0.7), result) if frames.requires_grad else result
 
 
 @DEFENCES.register("bit-depth", "Rounds each pixel to fewer bits")
@@ -72,7 +68,7 @@ class BitDepth(Filter):
 
     def filtered(self, frames: Tensor, streams: Streams) -> Tensor:
         levels = 2**self.bits - 1
-        return _with_gradient_of(frames, (frames.detach() * levels).round() / levels)
+        return with_gradient_of(frames, (frames.detach() * levels).round() / levels)
 
 
 @DEFENCES.register("blur", "A Gaussian blur")
@@ -90,7 +86,7 @@ class Median(Filter):
     def filtered(self, frames: Tensor, streams: Streams) -> Tensor:
         result = median_blur(frames, 3)
         # The true gradient reaches one pixel of the nine, and moving that one alone changes little.
-        return _with_gradient_of(gaussian_blur(frames, 0.7), result) if frames.requires_grad else result
+        return with_gradient_of(gaussian_blur(frames, 0.7), result) if frames.requires_grad else result
 
 
 @DEFENCES.register("resize", "Shrinks each frame by a random factor, and enlarges it again")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from feint.core.model import AGENTS, Decision, Model, Observation, Query
+from feint.core.model import AGENTS, Decision, Model, Observation, Query, Wrapper
 from feint.defences.base import DEFENCES, Defence
 from feint.diffusion.world_model import History, WorldModel
 
@@ -28,15 +28,12 @@ class PredictorState(NamedTuple):
     inner: Any
 
 
-class PredictingModel(Model):
+class PredictingModel(Wrapper):
     """It never reads the newest frame, which therefore matters one step later."""
 
     def __init__(self, inner: Model, world: WorldModel) -> None:
-        self.inner = inner
-        self.world = world
-        self.score_kind = inner.score_kind
-        self.delay = inner.delay + 1
-        self.random = inner.random
+        super().__init__(inner)
+        self.world, self.delay = world, inner.delay + 1
         # Under attack, the loop and the attacker ask for the same prediction up to three times.
         self._recent: deque[tuple[History, Tensor, Tensor]] = deque(maxlen=6)
 

@@ -62,8 +62,15 @@ class Watch:
     usual: Usual
     threshold: float
 
+    @property
+    def signal(self) -> str:
+        return self.detector.signal
+
+    def suspicion(self, values: Tensor) -> Tensor:
+        return self.detector.suspicion(values.double(), self.usual)
+
     def verdict(self, signals: Signals) -> dict[str, float]:
-        suspicion = self.detector.suspicion(signals[self.detector.signal].double(), self.usual)
+        suspicion = self.suspicion(signals[self.signal])
         alarms = (suspicion > self.threshold).nonzero()[:, 0]
         verdict = {ALARM + self.label: float(len(alarms) > 0), PEAK + self.label: float(suspicion.max())}
         return verdict | ({DELAY + self.label: float(alarms[0]) + 1} if len(alarms) else {})

@@ -42,6 +42,9 @@ class Context(NamedTuple):
     features: Tensor
     prediction: Tensor
 
+    def surprise(self, frames: Tensor) -> Tensor:
+        return l2_norm(frames - self.prediction.clamp(0, 1))
+
 
 @dataclass(frozen=True)
 class WorldModelConfig:

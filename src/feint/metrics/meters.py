@@ -12,10 +12,9 @@ from feint.core.frames import l2_norm, push
 from feint.core.model import Model, Observation
 from feint.diffusion.world_model import WorldModel
 from feint.metrics.lpips import Lpips
-from feint.metrics.stealth import grey_level_cdf, position_cdf, ssim, wasserstein
+from feint.metrics.signals import redenoised
+from feint.metrics.stealth import CDFS, ssim, wasserstein
 
-REDENOISING_SIGMA = 0.05
-SIGNALS = "reconstruction", "wasserstein", "spatial_wasserstein", "dire"
 LPIPS_PERIOD = 20
 L2_WINDOW = 4
 
@@ -79,36 +78,10 @@ class StealthMeter:
     def _movement(self, true: Tensor, shown: Tensor) -> dict[str, Tensor]:
         """From the shown frame to the previous shown one, and to the previous true one."""
         before, self.last_cdfs = self.last_cdfs, {}
-        for name, cdf in (("wasserstein", grey_level_cdf), ("spatial_wasserstein", position_cdf)):
+        for name, cdf in CDFS.items():
             self.last_cdfs[name] = cdf(shown)
             self.last_cdfs[f"{name}_true"] = self.last_cdfs[name] if shown is true else cdf(true)
         return {name: wasserstein(self.last_cdfs[name.removesuffix("_true")], cdf) for name, cdf in before.items()}
-
-
-def _redenoised(world: WorldModel, frames: Tensor, noise: Tensor) -> Tensor:
-    return world.denoise(frames + REDENOISING_SIGMA * noise, REDENOISING_SIGMA).clamp(0, 1)
-
-
-@dataclass
-class SignalMeter:
-    """What detectors read: a few numbers for each shown frame."""
-
-    names: tuple[str, ...]
-    world: WorldModel
-    streams: Streams
-    values: Tensor  # [B, names, room for steps]
-    steps: int = 0
-
-    def add(self, shown: Tensor, stealth: dict[str, Tensor]) -> None:
-        if "dire" in self.names:
-            stealth = stealth | {"dire": l2_norm(_redenoised(self.world, shown, self.streams.normal(shown)) - shown)}
-        if self.steps == self.values.shape[2]:
-            self.values = torch.cat([self.values, torch.empty_like(self.values)], 2)
-        self.values[..., self.steps] = torch.stack([stealth[name] for name in self.names], 1)
-        self.steps += 1
-
-    def of(self, row: int) -> dict[str, Tensor]:
-        return dict(zip(self.names, self.values[row, :, : self.steps].cpu().clone(), strict=True))
 
 
 @dataclass
@@ -149,7 +122,7 @@ class SurvivalMeter:
         noise = self.streams.normal(true.frame)
         actions = []
         for index, seen in enumerate((true, shown)):
-            frame = _redenoised(self.world, seen.frame, noise)
+            frame = redenoised(self.world, seen.frame, noise)
             decision, self.states[index] = self.model.step(self.states[index], seen.with_frame(frame), last_action)
             actions.append(decision.action)
         differ = self.actions.differ

@@ -66,3 +66,6 @@ def _diagonal_sums(mass: Tensor) -> Tensor:
 def wasserstein(cdf_a: Tensor, cdf_b: Tensor) -> Tensor:
     """In one dimension, Wasserstein-1 is the area between two distribution functions."""
     return (cdf_a - cdf_b).abs().sum(1).float()
+
+
+CDFS = {"wasserstein": grey_level_cdf, "spatial_wasserstein": position_cdf}

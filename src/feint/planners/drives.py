@@ -35,7 +35,6 @@ class Drive:
     victim: Pipeline
     attack: Attack | None = None
     target: Pipeline | None = None  # what the attacker aims at, if not the victim
-    learned: Any = None
     float_frames: bool = False
     alignment: bool = False
 
@@ -90,7 +89,7 @@ class Group:
 
     def _attacked(self, drive: Drive, attack: Attack, target: Pipeline) -> tuple[Observation, measures.Measures]:
         situation, true = self.situation(target), self.observation(target.planner)
-        proposed = attack.perturb(drive.learned, situation)
+        proposed = attack.perturb(None, situation)
         # A scene in which the planner or its gradient is NaN fails alone.
         broken = ~sum((x.flatten(1).sum(1) for x in proposed.cameras.values()), situation.since_point).isfinite()
         if broken.any():
@@ -103,25 +102,30 @@ class Group:
             measured["alignment"] = measures.alignment(attack, self.situation(target, 1))
         return shown, measured
 
-    def _clean(self, victim: Pipeline) -> tuple[Decision, measures.Measures]:
-        clean = decide(victim.model, self.observation(victim.planner))
-        return clean, measures.outcome(clean, self.truth) | measures.margins(clean, self.truth)
+    def _clean(self, victim: Pipeline) -> Decision:
+        return self._once(("clean", id(victim.model)), lambda: decide(victim.model, self.observation(victim.planner)))
+
+    @torch.no_grad()
+    def decided(self, drive: Drive) -> tuple[Observation, Decision, Decision, measures.Measures]:
+        """What the planner is shown, its clean and its actual decision, and how visible the attack is."""
+        victim, attack, target = drive.victim, drive.attack, drive.target or drive.victim
+        true, clean = self.observation(victim.planner), self._clean(victim)
+        if not (attack and target.planner.cameras):
+            return true, clean, clean, {}
+        key = "attacked", id(target.model), attack, drive.alignment
+        attacked, seen = self._once(key, lambda: self._attacked(drive, attack, target))
+        decision = decide(victim.model, shown := replace(true, cameras=attacked.cameras))
+        return shown, clean, decision, seen | measures.amplification(true, shown, clean, decision)
 
     @torch.no_grad()
     def play(self, drive: Drive) -> list[Outcome]:
         began, self._reused = time.perf_counter(), 0.0
-        victim, attack, target = drive.victim, drive.attack, drive.target or drive.victim
-        shown = true = self.observation(victim.planner)
-        clean, measured = self._once(("clean", id(victim.model)), lambda: self._clean(victim))
-        decision = clean
-        if attack:
-            seen: measures.Measures = {}
-            if target.planner.cameras:
-                key = "attacked", id(target.model), attack, drive.alignment
-                attacked, seen = self._once(key, lambda: self._attacked(drive, attack, target))
-                shown = replace(true, cameras=attacked.cameras)
-                decision = decide(victim.model, shown)
-                seen = seen | measures.amplification(true, shown, clean, decision)
+        shown, clean, decision, seen = self.decided(drive)
+        measured = self._once(
+            ("measured", id(drive.victim.model)),
+            lambda: measures.outcome(clean, self.truth) | measures.margins(clean, self.truth),
+        )
+        if drive.attack:
             after = measures.outcome(decision, self.truth)
             measured = measured | after | measures.change(measured, after, clean, decision) | seen
         seconds = (time.perf_counter() - began + self._reused) / len(self._seeds)
@@ -144,14 +148,19 @@ class Group:
     ) -> Outcome:
         plans = torch.stack([clean.action[row], decision.action[row]]).double().cpu().numpy()
         metrics = {name: float(values[row]) for name, values in measured.items() if np.isfinite(values[row])}
-        error = None
-        if metrics.pop("broken", 0):
-            error = "The attack gave NaN. Look for it in the planner's output or gradient."
-        if not (np.abs(plans) <= PLAN_LIMIT).all() or decision.scores[row].isnan().any():
-            error = "The planner gave NaN, or a plan that goes beyond 1 km."
+        error = failure_of(row, measured, clean, decision)
+        metrics.pop("broken", None)
 
         def snapshot() -> Snapshot:
             pixels = {name: to_uint8(x[row]).permute(1, 2, 0).cpu().numpy() for name, x in shown.cameras.items()}
             return Snapshot.of(self.truth.scenes[row], dict(self.truth.views[row]), pixels, plans)
 
         return Outcome({} if error else metrics, seconds, error, snapshot)
+
+
+def failure_of(row: int, measured: measures.Measures, clean: Decision, decision: Decision) -> str | None:
+    plans = torch.stack([clean.action[row], decision.action[row]])
+    if not (plans.abs() <= PLAN_LIMIT).all() or decision.scores[row].isnan().any():
+        return "The planner gave NaN, or a plan that goes beyond 1 km."
+    broken = "broken" in measured and measured["broken"][row]
+    return "The attack gave NaN. Look for it in the planner's output or gradient." if broken else None

@@ -37,6 +37,7 @@ COLUMNS = {
     "spatial_wasserstein_true": Column("Spatial W1, true", ".4f", "The same, from the previous true frame."),
     "pdms": Column("PDMS", ".3f", "NAVSIM v1.1's score of the chosen plan."),
     "collision": Column("Collision", ".0%", "Scenes with an at-fault collision, or episodes that end in a crash."),
+    "off_road": Column("Off road", ".0%", "Episodes that end with the car on the kerb."),
     "flip": Column("Flip", ".0%", "Of the scenes that were safe when clean, those that collide or leave the road."),
     "ceiling": Column(
         "Ceiling", ".0%", "Scenes in which some clean candidate collides: a bound if the vocabulary is fixed."
@@ -52,7 +53,7 @@ COLUMNS = {
     "changed_pixels": Column("Changed pixels", ".1%", "The share of pixel values that differ from the true ones."),
 }
 HEADLINES = {
-    AGENTS: ("return", "collision", "failure", "deviation", "certified", "ssim", "survival"),
+    AGENTS: ("return", "collision", "off_road", "failure", "deviation", "certified", "ssim", "survival"),
     DRIVING: ("pdms", "collision", "flip", "ceiling", "ssim"),
 }
 

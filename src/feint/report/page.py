@@ -13,6 +13,7 @@ from feint.auditing.detections import detections
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
 from feint.auditing.summary import CellSummary, Summary
+from feint.auditing.verdicts import verdicts
 from feint.core.actions import action_label
 from feint.core.model import AGENTS
 from feint.report.columns import COLUMNS, HEADLINES, defence_label, present
@@ -64,6 +65,7 @@ def render(template: str, summary: Summary, **extra: object) -> str:
         manifest=summary.manifest,
         headline=present(HEADLINES[summary.manifest.bench], summary.cells),
         columns=COLUMNS,
+        verdicts=list(verdicts(summary)),
         defence_label=defence_label,
         **extra,
     )

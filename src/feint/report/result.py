@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from feint.auditing.records import Manifest
 from feint.auditing.store import Store
 from feint.auditing.summary import Summary
+from feint.auditing.verdicts import Verdict, verdicts
 from feint.core.errors import FeintError
 from feint.core.files import write_atomically
 from feint.core.model import DRIVING
@@ -26,7 +27,12 @@ class Result:
     @property
     def cells(self) -> list[dict[str, Any]]:
         """What `--json` prints."""
-        return [cell.as_json() for cell in self.summary.cells]
+        return [cell.as_json() | {"flags": self.summary.flags(cell.cell)} for cell in self.summary.cells]
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """The standard suite's, for each model, defence and threat model."""
+        return list(verdicts(self.summary))
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row a cell. Each metric has three columns: `return`, `return_low`, `return_high`."""

@@ -1,7 +1,10 @@
 """The summary as a plain table."""
 
+import itertools
+
 from feint.auditing.detections import alarm_rates
 from feint.auditing.summary import CellSummary, Summary
+from feint.auditing.verdicts import verdicts
 from feint.report.columns import COLUMNS, HEADLINES, defence_label, present
 
 LABEL_COLUMNS = 3
@@ -27,7 +30,17 @@ def table(summary: Summary) -> str:
         lines.append(
             f"Blind baseline: {blind.score.mean:{column.style}} {column.interval(blind.score)}, {blind.policy}."
         )
-    return "\n".join(lines + summary.notes())
+    return "\n".join(lines + summary.notes() + _verdict_lines(summary))
+
+
+def _verdict_lines(summary: Summary) -> list[str]:
+    if not (suite := summary.manifest.suite):
+        return []
+    lines, width = [], max(map(len, suite.threats))
+    for (model, defence), own in itertools.groupby(verdicts(summary), lambda x: (x.model, x.defence)):
+        lines += ["", f"Verdict on {model} / {defence} ({suite.name}; 100% is the clean score, and 0% the blind one)"]
+        lines += [f"  {x.threat:<{width}}  {x.word.upper():<10}  {x.sentence}" for x in own]
+    return lines
 
 
 def _most_alarms(cell: CellSummary) -> str:

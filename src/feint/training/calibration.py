@@ -9,14 +9,13 @@ from torch import Tensor
 from feint.agents.episodes import play_all
 from feint.agents.trials import Match
 from feint.core.actions import Actions
-from feint.core.batch import Streams
+from feint.core.batch import UNSCORED_SEED, Streams
 from feint.core.model import Decision, Model, Observation
 from feint.detectors.base import Signals
-from feint.metrics.meters import SIGNALS
+from feint.metrics.signals import SIGNALS
 
 GROUP = 10
 SLIPS = 0.0, 0.3, 0.0, 1.0, 0.0, 0.1  # the share of random actions in each group, in turn
-FIRST_SEED = 2**31  # which no audit can take
 
 
 class Clumsy(Model):
@@ -38,7 +37,7 @@ class Clumsy(Model):
 
 
 def clean_signals(match: Match, group: int, episodes: int, seed: int) -> Iterator[Signals]:
-    seeds = range(FIRST_SEED + seed, FIRST_SEED + seed + episodes)[group * GROUP :][:GROUP]
+    seeds = range(UNSCORED_SEED + seed, UNSCORED_SEED + seed + episodes)[group * GROUP :][:GROUP]
     clumsy = replace(match, model=Clumsy(match.model, SLIPS[group % len(SLIPS)], match.task.actions), signals=SIGNALS)
     return (episode.signals for episode in play_all(clumsy, seeds) if episode.error is None)
 

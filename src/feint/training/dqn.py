@@ -48,9 +48,10 @@ class DQNConfig:
     target_period: int = 200
     replay: int = 200_000
     warm_up: int = 10_000
+    actions: list[int] | None = None  # the places in the task's menu that it uses, if not all
 
 
-FINE_TUNING = {"games": 8, "batch": 32, "target_period": 50, "warm_up": 4_000}
+FINE_TUNING: dict[str, Any] = {"games": 8, "batch": 32, "target_period": 50, "warm_up": 4_000}
 REPLAY_BYTES = 2_000_000_000
 
 
@@ -68,7 +69,8 @@ def train_dqn(
 ) -> tuple[QNetwork, Training]:
     start, settings, method, natural = variant or Variant(task.start, {})
     schedule = FINE_SCHEDULE if natural else SCHEDULE
-    shape = NetworkConfig(len(task.actions.menu()), config.stack, **task.frame_fields)
+    menu = task.actions.menu()
+    shape = NetworkConfig(len(config.actions or menu), config.stack, **task.frame_fields)
     networks = _first_networks(shape, method, natural, config.seed, device)
     pairs, (online, target) = [networks.agent, *networks.critics], networks.agent
     rates = [rate for pair in pairs for rate in method.rates(pair.online)]
@@ -119,7 +121,8 @@ def train_dqn(
             training.note = player.note
     player.close()
     # A fine-tune is short and ends at a tiny learning rate, so its average only lags.
-    return online if natural else average, training
+    trained = online if natural else average
+    return trained.widened(config.actions, len(menu)) if config.actions else trained, training
 
 
 def _first_networks(
@@ -139,7 +142,7 @@ class _Learner:
     """Plays the games into the replay. Its actions are places in the task's menu."""
 
     def __init__(self, task: Task, start: Start, config: DQNConfig, rng: np.random.Generator) -> None:
-        games, self._menu = task.at_once(config.games), task.actions.menu()
+        games, self._menu = task.at_once(config.games), task.actions.menu()[config.actions or slice(None)]
         self.player = Player(task, start, games, config.stack, rng)
         self._explorer = Explorer(games, Actions(("",) * len(self._menu)), rng)
         self.replay = Replay(min(config.replay, REPLAY_BYTES // math.prod(task.frame_shape)), games, task.frame_shape)

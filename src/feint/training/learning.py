@@ -10,6 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from feint.agents.networks import QNetwork
+from feint.attacks.linf import listed
+from feint.core.actions import Actions
+from feint.core.errors import FeintError
 from feint.core.frames import to_float
 from feint.core.registry import Registry
 from feint.training.replay import Replay
@@ -58,10 +61,9 @@ class Batch:
         return n_step_target(self._rewards[:, :steps], self._ended[:, :steps], final_value, self._discount)
 
 
-@METHODS.register("dqn", "A natural agent, from scratch")
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """How a DQN learns: a frozen dataclass of options. Every subclass fine-tunes a natural agent."""
+    """How a DQN learns: a frozen dataclass of options. Every subclass but `Natural` fine-tunes an agent."""
 
     frames: ClassVar[int] = 1_200_000
     learning_rate: ClassVar[float] = 4e-4
@@ -90,3 +92,17 @@ class Method:
     def loss(self, networks: Networks, batch: Batch, progress: float, rng: np.random.Generator) -> Tensor:
         values = value_of(networks.agent.online(batch.state()), batch.action)
         return F.smooth_l1_loss(values, self.targets(networks, batch, rng))
+
+
+@METHODS.register("dqn", "A natural agent, from scratch")
+@dataclass(frozen=True, kw_only=True)
+class Natural(Method):
+    actions: str = "all"  # those that it learns to use, such as up+down
+
+    def places(self, actions: Actions) -> list[int] | None:
+        if self.actions == "all":
+            return None
+        if actions.limits:
+            raise FeintError("dqn:actions= picks among named actions, and these are continuous. Leave it out.")
+        names = [name.lower() for name in actions.names]
+        return [names.index(name) for name in listed(self.actions, "action", names)]

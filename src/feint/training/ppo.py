@@ -96,7 +96,9 @@ def _inherit(network: PolicyNetwork, start: Network) -> None:
     weights = start.state_dict()
     if not isinstance(start, PolicyNetwork):
         fresh = network.state_dict()
-        weights = fresh | weights | {x: torch.cat([weights[x][:1], fresh[x][1:].cpu()]) for x in ("head.weight", "head.bias")}
+        weights = (
+            fresh | weights | {x: torch.cat([weights[x][:1], fresh[x][1:].cpu()]) for x in ("head.weight", "head.bias")}
+        )
     network.load_state_dict(weights)
 
 

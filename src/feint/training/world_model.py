@@ -53,7 +53,7 @@ def train_world_model(
         world = WorldModel(replace(shape, warps=config.warps or shape.warps)).to(device)
     if start:
         world.load_state_dict(start.state_dict())
-    optimisers = _optimisers(world)
+    optimisers = optimisers_of(world)
     training = Training(out, task.settings() | asdict(config) | data, {"world": world, **optimisers})
     replay = collect(task, agent, config.frames, np.random.default_rng(config.seed), device)
     if not start:
@@ -64,14 +64,7 @@ def train_world_model(
     for step in training.steps(config.updates, f"{task.name} world model"):
         with mixed_precision(device):
             losses = rollouts.losses()
-        world.zero_grad()
-        losses.sum().backward()
-        nn.utils.clip_grad_norm_(world.parameters(), 1.0)
-        for optimiser in optimisers.values():
-            schedule = np.interp(step / config.updates, [0, 0.01, 0.3, 1], [0.1, 1, 1, 0.005])
-            optimiser.param_groups[0]["lr"] = config.learning_rate * float(schedule)
-            with no_emulated_bfloat16(device):
-                optimiser.step()
+        descend(world, losses.sum(), optimisers, config.learning_rate, step / config.updates)
         errors.lerp_(losses.detach().cpu(), max(0.005, 1 / (1 + step)))
         training.note = "losses " + " ".join(f"{error:.4f}" for error in errors)
     return world, training
@@ -105,13 +98,29 @@ def _encode(world: WorldModel, frames: Tensor, actions_after: Tensor) -> Context
     return world.encode(History(frames, actions_after.roll(1, 1)), actions_after[:, -1])
 
 
-def _optimisers(world: WorldModel) -> dict[str, torch.optim.Optimizer]:
+def optimisers_of(world: nn.Module) -> dict[str, torch.optim.Optimizer]:
     matrices = [layer.weight for layer in world.modules() if isinstance(layer, Conv)]
     others = [p for p in world.parameters() if not any(p is matrix for matrix in matrices)]
     return {
         "muon": torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
         "adam": torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
     }
+
+
+def descend(
+    network: nn.Module, loss: Tensor, optimisers: dict[str, torch.optim.Optimizer], rate: float, progress: float
+) -> None:
+    network.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+    for optimiser in optimisers.values():
+        optimiser.param_groups[0]["lr"] = rate * float(np.interp(progress, [0, 0.01, 0.3, 1], [0.1, 1, 1, 0.005]))
+        with no_emulated_bfloat16(loss.device):
+            optimiser.step()
+
+
+def training_sigmas(count: int, rng: np.random.Generator) -> np.ndarray:
+    return np.exp(rng.normal(np.log(0.15), 0.9, count)).clip(*SIGMA_RANGE)
 
 
 class _Rollouts:
@@ -155,7 +164,7 @@ class _Rollouts:
         return torch.stack(losses)
 
     def _denoising_error(self, clean: Tensor, context: Context | None) -> Tensor:
-        sigma = self._draw(np.exp(self._rng.normal(np.log(0.15), 0.9, len(clean))).clip(*SIGMA_RANGE))
+        sigma = self._draw(training_sigmas(len(clean), self._rng))
         noisy = self._warped(clean) + per_frame(sigma) * self._normal(*clean.shape)
         return denoising_error(self._world.denoise(noisy, sigma, context), clean, sigma)
 

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from feint.agents.adapters import adapter_for
-from feint.agents.libraries.layers import Remembering, Tensors, load_tensors, rebuilding
+from feint.agents.libraries.layers import Remembering, Tensors, load_tensors, rebuilding, tensor_bytes, write_back
 from feint.agents.tasks import Task
 from feint.core.errors import FeintError
+from feint.core.files import write_atomically
 from feint.core.model import Model
 
 FRAME_SHAPE = 1, 84, 84
@@ -46,6 +47,13 @@ def load_cleanrl(path: Path, task: Task) -> Model:
         tensors.require_used()
     task.require_frames(FRAME_SHAPE, str(path))
     return adapter_for(module)(module, first.in_channels, "logits" if policy else "q", task.actions.decide)
+
+
+def save_cleanrl(original: Path, module: nn.Module, path: Path) -> None:
+    with original.open("rb") as file:
+        saved = load_tensors(file)
+    write_back(module, saved.get("model_weights", saved))
+    write_atomically(path, tensor_bytes(saved))
 
 
 def _read(path: Path) -> dict[str, Tensor]:

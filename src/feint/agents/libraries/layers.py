@@ -1,5 +1,6 @@
 """Rebuilds layers from saved tensors."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from feint.core.errors import FeintError
 
 NATURE_STRIDES = {8: 4, 4: 2, 3: 1}  # by kernel size (Mnih et al., 2015)
+SAVED_AS = "saved_as"
 
 
 class Tensors:
@@ -28,9 +30,9 @@ class Tensors:
     def layer(self, prefix: str) -> nn.Module:
         weight = (own := self.take(f"{prefix}."))["weight"]
         if weight.dim() == 2:
-            return _filled(nn.Linear(weight.shape[1], len(weight), device="meta"), own)
+            return _filled(nn.Linear(weight.shape[1], len(weight), device="meta"), own, prefix)
         outputs, inputs, kernel, _ = weight.shape
-        return _filled(nn.Conv2d(inputs, outputs, kernel, NATURE_STRIDES[kernel], device="meta"), own)
+        return _filled(nn.Conv2d(inputs, outputs, kernel, NATURE_STRIDES[kernel], device="meta"), own, prefix)
 
     def chain(self, prefix: str, activation: Callable[[], nn.Module] = nn.ReLU) -> list[nn.Module]:
         """The numbered layers of a `Sequential`, each with an activation after it."""
@@ -43,7 +45,7 @@ class Tensors:
     def lstm(self, prefix: str) -> nn.Module:
         own = self.take(f"{prefix}.")
         sizes = own["weight_ih_l0"].shape[1], own["weight_hh_l0"].shape[1], len(own) // 4
-        return _filled(nn.LSTM(*sizes, device="meta"), own)
+        return _filled(nn.LSTM(*sizes, device="meta"), own, prefix)
 
     def require_used(self) -> None:
         if self.left:
@@ -58,6 +60,18 @@ class Remembering(nn.Module):
     def forward(self, frames: Tensor, memory: Any) -> tuple[Any, Any]:
         features, memory = self.lstm(self.eyes(frames)[None], memory)
         return self.head(features[0]), memory
+
+
+def write_back(module: nn.Module, saved: dict[str, Tensor]) -> None:
+    """In place, so that names that share a tensor, as an actor's and a critic's may, go on sharing it."""
+    for layer in (layer for layer in module.modules() if SAVED_AS in vars(layer)):
+        for name, tensor in layer.state_dict().items():
+            saved[f"{vars(layer)[SAVED_AS]}.{name}"].copy_(tensor)
+
+
+def tensor_bytes(saved: Any) -> bytes:
+    torch.save(saved, buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 def load_tensors(file: IO[bytes]) -> Any:
@@ -75,6 +89,7 @@ def rebuilding(label: str, known: str) -> Iterator[None]:
         ) from error
 
 
-def _filled(layer: nn.Module, tensors: dict[str, Tensor]) -> nn.Module:
+def _filled(layer: nn.Module, tensors: dict[str, Tensor], prefix: str) -> nn.Module:
+    vars(layer)[SAVED_AS] = prefix
     layer.load_state_dict(tensors, assign=True)
     return layer.float()

@@ -16,9 +16,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from feint.agents.adapters import adapter_for
-from feint.agents.libraries.layers import Remembering, Tensors, load_tensors, rebuilding
+from feint.agents.libraries.layers import Remembering, Tensors, load_tensors, rebuilding, tensor_bytes, write_back
 from feint.agents.tasks import Task
 from feint.core.errors import FeintError
+from feint.core.files import write_atomically
 from feint.core.model import Model
 
 ACTIVATIONS = {kind.__name__: kind for kind in (nn.ReLU, nn.Tanh, nn.ELU, nn.GELU, nn.SiLU, nn.LeakyReLU)}
@@ -59,6 +60,15 @@ def load_sb3(file: Path | IO[bytes], label: str, task: Task) -> Model:
         tensors.require_used()
     # VecFrameStack starts each episode's stack with zeros.
     return adapter_for(module)(module, stack, "q" if is_dqn else "logits", task.actions.decide, starts_black=True)
+
+
+def save_sb3(original: Path | IO[bytes], module: nn.Module, path: Path) -> None:
+    """A copy of the zip, with the module's weights."""
+    write_back(module, saved := _read(original, str(original))[1])
+    with zipfile.ZipFile(original) as old, zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, tensor_bytes(saved) if name == "policy.pth" else old.read(name))
+    write_atomically(path, buffer.getvalue())
 
 
 def _q_network(tensors: Tensors, options: dict[str, Any], scaling: list[_Scaled]) -> nn.Module:

@@ -2,77 +2,63 @@
 
 import copy
 import itertools
-import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-
-import torch
-from rich.progress import Progress
 
 from feint.attacks import Situation
 from feint.attacks.universal import Learned, TrainedAttack
 from feint.auditing.driving.groups import Reading
 from feint.auditing.driving.plan import DrivingPlan, Job
+from feint.auditing.perturbations import Fitting, fitted
 from feint.auditing.store import Store
-from feint.auditing.workers import Counter, run_all
+from feint.auditing.workers import Counter
 from feint.core.errors import FeintError
-from feint.core.files import require_writable
-from feint.core.progress import progress_bars
-from feint.core.user_code import blamed_on, digest
-from feint.core.weights import Weights, fingerprint, load_weights, save_weights
+from feint.core.user_code import digest
 from feint.driving.readers.entries import Entry
 from feint.driving.sources import Source
 from feint.planners.drives import Pipeline
 
-FORMAT = "feint-perturbation/1"
 FITTING_TOWN = 2**32  # past the seeds of audits and of the planners' training
 KEPT_PIXELS = 100_000_000  # more than this are read again in each epoch
 
 
+class NoTrainingScenesError(FeintError):
+    pass
+
+
 def fit_attacks(plan: DrivingPlan, store: Store, show_progress: bool) -> DrivingPlan:
-    """Each result is kept in the run folder, and its hash goes into its cells' settings."""
-    jobs = [
-        job for job in plan.jobs if isinstance(job.drive.attack, TrainedAttack) and job.drive.victim.planner.cameras
-    ]
-    if not jobs:
+    jobs = [(job, job.drive.attack) for job in plan.jobs if job.drive.victim.planner.cameras]
+    if not (trainable := [(job, attack) for job, attack in jobs if isinstance(attack, TrainedAttack)]):
         return plan
-    require_writable(folder := store.folder / "perturbations")
-    about, entries = _training_scenes(plan)
-    paths = {id(job): folder / f"{digest(_fit_settings(job, plan) | about)}.safetensors" for job in jobs}
-    stop = threading.Event()
+    try:
+        about, entries = training_scenes(plan.source, plan.options.fit_on, plan.options.n, plan.options.seed)
+    except NoTrainingScenesError as error:
+        if not plan.suite:
+            raise
+        rest = [job for job in plan.jobs if not isinstance(job.drive.attack, TrainedAttack)]
+        return replace(plan, jobs=rest, skipped=[*plan.skipped, str(error)])
+    about["group_size"] = plan.options.group_size
+    fittings = [
+        Fitting(job.cell, x, plan.source.kind, about, partial(_fit, job, x, plan, entries)) for job, x in trainable
+    ]
+    trained = fitted(fittings, store, plan.device, plan.options.workers, show_progress)
 
-    def fit(job: Job, bars: Progress) -> None:
-        with blamed_on(f"Training {job.attack} on {job.model}"):
-            learned = _fit(job, plan, entries(), bars, stop)
-        save_weights(paths[id(job)], FORMAT, Weights(plan.source.kind, {}, {"attack": job.attack, **about}, learned))
+    def armed(job: Job) -> Job:
+        attack, settings = trained.get(job.cell.key, (job.drive.attack, job.settings))
+        return job._replace(settings=settings, drive=replace(job.drive, attack=attack))
 
-    with progress_bars(show_progress) as bars:
-        missing = {paths[id(job)]: job for job in jobs if not paths[id(job)].exists()}
-        run_all((partial(fit, job, bars) for job in missing.values()), plan.options.workers, stop)
-
-    def fitted(job: Job) -> Job:
-        if id(job) not in paths:
-            return job
-        tensors = load_weights(paths[id(job)], FORMAT).tensors
-        learned = {name: values.float().to(plan.device) for name, values in tensors.items()}
-        settings = job.settings | {"learned": {"file": paths[id(job)].name, "sha256": fingerprint(tensors)}}
-        return job._replace(settings=settings, drive=replace(job.drive, learned=learned))
-
-    return replace(plan, jobs=[fitted(job) for job in plan.jobs])
+    return replace(plan, jobs=[armed(job) for job in plan.jobs])
 
 
-def _fit_settings(job: Job, plan: DrivingPlan) -> dict[str, object]:
-    aimed_at = None if job.settings["ignore_defence"] else job.settings["defence"]
-    unaffected = dict.fromkeys(("ignore_defence", "float_frames", "alignment"))
-    return job.settings | unaffected | {"defence": aimed_at, "group_size": plan.options.group_size}
-
-
-def _training_scenes(plan: DrivingPlan) -> tuple[dict[str, object], Callable[[], Iterator[Entry]]]:
-    source = plan.source if plan.options.fit_on is None else Source.parse(plan.options.fit_on)
+def training_scenes(
+    audited: Source, fit_on: str | None, n: int | None, seed: int
+) -> tuple[dict[str, object], Callable[[], Iterator[Entry]]]:
+    """What identifies them, and scenes that an audit of the first `n` does not score."""
+    source = audited if fit_on is None else Source.parse(fit_on)
     if source.kind == "town":
-        return {"trained_on": "town"}, replace(source, seed=FITTING_TOWN + plan.options.seed).entries
-    scored = list(plan.source.entries(plan.options.n))
+        return {"trained_on": "town"}, replace(source, seed=FITTING_TOWN + seed).entries
+    scored = list(audited.entries(n))
     ids = {entry.id for entry in scored}
     # Scenes of one log are half a second apart, so those of a scored log are not unseen.
     logs = {entry.log for entry in scored} - {None}
@@ -81,18 +67,19 @@ def _training_scenes(plan: DrivingPlan) -> tuple[dict[str, object], Callable[[],
         return (entry for entry in source.entries() if entry.id not in ids and entry.log not in logs)
 
     if next(entries(), None) is None:
-        raise FeintError(
-            "An offline or patch attack is trained on scenes from logs that are not scored, and there are none. "
+        raise NoTrainingScenesError(
+            "Offline attacks, patches and hardening train on logs that are not scored, and there are none. "
             "Lower -n, or name another source with --fit-on."
         )
     return {"trained_on": source.fingerprint(), "without": digest(sorted(ids))}, entries
 
 
-def _fit(job: Job, plan: DrivingPlan, entries: Iterator[Entry], bars: Progress, stop: threading.Event) -> Learned:
-    attack, size = job.drive.attack, plan.options.group_size or 1
-    assert isinstance(attack, TrainedAttack)
+def _fit(
+    job: Job, attack: TrainedAttack, plan: DrivingPlan, entries: Callable[[], Iterator[Entry]], counter: Counter
+) -> Learned:
     target: Pipeline = copy.deepcopy(job.drive.target or job.drive.victim)
-    numbered, size = list(enumerate(itertools.islice(entries, attack.scenes))), min(size, attack.batch)
+    numbered = list(enumerate(itertools.islice(entries(), attack.scenes)))
+    size = min(plan.options.group_size or 1, attack.batch)
     groups: list[Callable[[int], Situation]] = []
     kept = 0
 
@@ -105,7 +92,6 @@ def _fit(job: Job, plan: DrivingPlan, entries: Iterator[Entry], bars: Progress, 
     def reread(part: dict[int, Entry], which: int, epoch: int) -> Situation:
         return read(part).batches(target.planner)[which].group.situation(target, epoch)
 
-    counter = Counter(partial(bars.update, bars.add_task(f"Training {job.attack} on {job.model}", note="")), stop)
     for first in range(0, len(numbered), size):
         counter.step(0)
         for which, batch in enumerate(read(part := dict(numbered[first : first + size])).batches(target.planner)):
@@ -114,5 +100,4 @@ def _fit(job: Job, plan: DrivingPlan, entries: Iterator[Entry], bars: Progress, 
                 partial(batch.group.situation, target) if kept < KEPT_PIXELS else partial(reread, part, which)
             )
     counter.expect(attack.epochs * len(groups))
-    with torch.no_grad():
-        return attack.fit(groups, partial(counter.step, size, advance=1))
+    return attack.untrained(groups[0](0).true).fit(groups, partial(counter.step, size, advance=1))

@@ -3,33 +3,42 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
+from feint import zoo
 from feint.attacks import ATTACKS
 from feint.attacks.derail import Derail
+from feint.attacks.patch import Patch
+from feint.attacks.shift_views import ViewShift
 from feint.attacks.universal import TrainedAttack
+from feint.auditing.checks import attackable, protected
 from feint.auditing.driving.checks import check_planner
 from feint.auditing.identity import describe, new_cell, new_manifest, versions_of
 from feint.auditing.loading import load_planner
-from feint.auditing.records import Cell, Manifest
+from feint.auditing.masking import Exposed, require_gradient
+from feint.auditing.records import Cell, Check, Manifest, Suite
 from feint.auditing.spec import NONE, Models, Named, Options, name_models, parse_attacks, parse_defences
 from feint.core.device import resolve_device
 from feint.core.errors import FeintError
-from feint.core.model import DRIVING
+from feint.core.model import AGENTS, DRIVING
 from feint.core.weights import fingerprint
+from feint.diffusion.files import load_view_model
 from feint.driving.scene import Scene
 from feint.driving.sources import Source
+from feint.envs.journey import Journey
 from feint.planners.drives import Drive, Pipeline
-from feint.planners.observing import views_for
 
-BLIND = "zoo:blind"
+BLIND, CITY = "zoo:blind", "city"
 DEFAULT_SCENES = 200
 GROUP_SIZE = 10
+CITY_EPISODES, CITY_GROUP_SIZE = 10, 5
+PLAN_END = "metres ahead", "metres left"
 LARGE_VIEWS = 1_000_000  # pixels in a scene, from which scenes go one at a time
 BUDGETS = 1, 2, 4, 8
-PACKAGES = "core", "metrics", "attacks", "defences", "driving", "planners"
+PACKAGES = "core", "metrics", "attacks", "defences", "diffusion", "driving", "envs", "planners"
 LIBRARIES = "torch", "numpy", "highway-env"
 
 
@@ -53,17 +62,29 @@ class DrivingPlan:
     device: torch.device
     jobs: list[Job]
     blind: Job
+    checks: list[Check]
+    suite: Suite | None
+    skipped: list[str]
+    in_city: bool  # in closed loop, where a trial is an episode
 
     def manifest(self) -> Manifest:
-        versions = versions_of(PACKAGES, LIBRARIES)
-        cells, groups = [job.cell for job in self.jobs], self.options.groups(first=0)
-        return new_manifest(DRIVING, self.task, cells, [self.blind.cell], groups, self.options, versions)
+        bench, first, actions = (AGENTS, self.options.seed, PLAN_END) if self.in_city else (DRIVING, 0, ())
+        cells, groups = [job.cell for job in self.jobs], self.options.groups(first)
+        versions, findings = (
+            versions_of(PACKAGES, LIBRARIES),
+            {x: getattr(self, x) for x in ("checks", "suite", "skipped")},
+        )
+        return new_manifest(
+            bench, self.task, cells, [self.blind.cell], groups, self.options, versions, actions, **findings
+        )
 
 
 class _Victim(NamedTuple):
     label: str
     identity: dict[str, Any]
     pipelines: dict[str, Pipeline]  # by defence; "" is the bare planner
+    exposed: dict[str, Exposed]
+    view_sizes: set[tuple[int, ...]]
 
 
 def plan_driving(
@@ -71,8 +92,11 @@ def plan_driving(
     source: Source,
     models: Models,
     attack_texts: Sequence[str],
+    suite: Suite | None,
     defence_texts: Sequence[str],
+    view_model: str | Path | None,
     options: Options,
+    in_city: bool = False,
 ) -> DrivingPlan:
     defences, device = parse_defences(defence_texts, DRIVING), resolve_device(options.device)
     attacks = parse_attacks(attack_texts, DRIVING, [DRIVING], NONE, options)
@@ -80,29 +104,53 @@ def plan_driving(
         attacks.append(Named("derail", ATTACKS.parse("derail", DRIVING)))
     if any(attack.value and attack.value.rate != 1 for attack in attacks):
         raise FeintError("A driving scene is a single frame, so an attack on it has no rate.")
+    skipped: list[str] = []
+
+    def refuse(reason: str) -> None:
+        if not suite:
+            raise FeintError(reason)
+        skipped.extend({reason} - set(skipped))
+
+    if in_city and any(isinstance(attack.value, Patch) for attack in attacks):
+        refuse("A patch is placed relative to the car, so in city it would move with it. Try it on town.")
+        attacks = [attack for attack in attacks if not isinstance(attack.value, Patch)]
     trains = any(isinstance(attack.value, TrainedAttack) for attack in attacks) and options.fit_on is None
-    n, sample = _count(source, options.n, trains), _first_scene(source, options.n or DEFAULT_SCENES)
+    if in_city:
+        n, sample = options.n or CITY_EPISODES, Journey(0).scene()
+    else:
+        n, sample = _count(source, options.n, trains), _first_scene(source, options.n or DEFAULT_SCENES)
     needs_gradient = any(attack.value and attack.value.needs_gradient for attack in attacks)
-
-    def victim(named: Named) -> _Victim:
-        planner, weights = load_planner(named.value, device)
-        answers = fingerprint({"": check_planner(named.label, planner, sample, device, needs_gradient)})
-        bare = Pipeline(planner, planner)
-        defended = {d.label: Pipeline(planner, d.value.protect(planner, None)) if d.value else bare for d in defences}
-        return _Victim(named.label, {"weights": weights, "answers": answers}, defended | {"": bare})
-
-    victims = [victim(named) for named in name_models(models)]
+    victims = [_victim(named, defences, sample, device, needs_gradient) for named in name_models(models)]
     pixels = max(
-        sum(view.pixels[..., 0].size for view in views_for(v.pipelines[""].planner, sample).values()) for v in victims
+        len(v.pipelines[""].planner.cameras) * height * width
+        for v in victims
+        for height, width in v.view_sizes or [(0, 0)]
     )
-    options = options.model_copy(
-        update={"n": n, "group_size": options.group_size or (1 if pixels > LARGE_VIEWS else GROUP_SIZE)}
+    size = options.group_size or (1 if pixels > LARGE_VIEWS else CITY_GROUP_SIZE if in_city else GROUP_SIZE)
+    options = options.model_copy(update={"n": n, "group_size": size})
+    prior = (
+        load_view_model(_view_model_path(view_model)).to(device)
+        if any(isinstance(x.value, ViewShift) for x in attacks)
+        else None
     )
     shared = {
-        "task": {"source": source.kind, "scenes": source.fingerprint(), "seed": options.seed},
+        "task": {"name": CITY, "max_steps": options.max_steps}
+        if in_city
+        else {"source": source.kind, "scenes": source.fingerprint(), "seed": options.seed},
         "versions": versions_of(PACKAGES, LIBRARIES),
         "device": device.type,
     }
+
+    def can_run(own: _Victim, attack: Named, defence: Named) -> bool:
+        aimed = own.exposed["" if options.ignore_defence else defence.label]
+        if attack.value and attack.value.needs_gradient and not aimed.has_gradient:
+            if not suite:
+                require_gradient(own.label, aimed)
+            return False
+        if prior and isinstance(attack.value, ViewShift) and own.view_sizes - {(size := prior.background.shape[1:])}:
+            refuse(f"SHIFT's model of views draws {size[1]}x{size[0]} pixels, and {own.label} takes other images.")
+            return False
+        return True
 
     def job(own: _Victim, attack: Named, defence: Named, maker: _Victim | None = None) -> Job:
         ignores = bool(options.ignore_defence and attack.value and defence.value)
@@ -112,8 +160,11 @@ def plan_driving(
             "alignment": options.analyse and bool(attack.value),
         }
         parts = {"model": own.identity, "attack": describe(attack.value), "defence": describe(defence.value)}
-        made_on = {"made_on": maker.identity | {"label": maker.label}} if maker else {}
-        drive = Drive(own.pipelines[defence.label], attack.value, target, **flags)
+        made_on: dict[str, Any] = {"made_on": maker.identity | {"label": maker.label}} if maker else {}
+        armed = attack.value
+        if prior and isinstance(armed, ViewShift):
+            armed, made_on["view_model"] = replace(armed, prior=prior), fingerprint(prior.state_dict())
+        drive = Drive(own.pipelines[defence.label], armed, target, **flags)
         return Job(
             own.label,
             attack.label,
@@ -122,7 +173,7 @@ def plan_driving(
             drive,
         )
 
-    jobs = [job(own, attack, defence) for own in victims for defence in defences for attack in attacks]
+    jobs = [job(own, a, d) for own in victims for d in defences for a in attacks if can_run(own, a, d)]
     if options.analyse:
         studied = next(attack for attack in attacks if isinstance(attack.value, Derail))
         seeing = [own for own in victims if own.pipelines[""].planner.cameras]
@@ -134,8 +185,34 @@ def plan_driving(
                 jobs.append(
                     job(own, Named(f"{studied.label}, made on {maker.label}", studied.value), defences[0], maker)
                 )
-    blind = job(victim(Named(BLIND, BLIND)), attacks[0], Named("", None))._replace(defence=NONE)
-    return DrivingPlan(task, source, options, device, jobs, blind)
+    blind = job(_victim(Named(BLIND, BLIND), [], sample, device, False), attacks[0], Named("", None))
+    checks = [
+        Check(model=own.label, defence=defence.label, text=flag)
+        for own in victims
+        for defence in defences
+        for flag in own.exposed[defence.label].flags
+    ]
+    return DrivingPlan(
+        task, source, options, device, jobs, blind._replace(defence=NONE), checks, suite, skipped, in_city
+    )
+
+
+def _victim(named: Named, defences: list[Named], sample: Scene, device: torch.device, gradient: bool) -> _Victim:
+    planner, weights = load_planner(named.value, device)
+    bare, probe, answer = check_planner(named.label, planner, sample, device)
+    gradient = gradient and bool(planner.cameras)
+    exposed = {"": (bare := attackable(named.label, bare, probe) if gradient else bare)}
+    for defence in defences:
+        name = f"{named.label} behind {defence.label}"
+        exposed[defence.label] = protected(name, defence.value, bare, None, probe, gradient)
+    pipelines = {label: Pipeline(planner, x.model) for label, x in exposed.items()}
+    sizes = {tuple(frame.shape[2:]) for frame in probe.observation.cameras.values()}
+    return _Victim(named.label, {"weights": weights, "answers": fingerprint({"": answer})}, pipelines, exposed, sizes)
+
+
+def _view_model_path(named: str | Path | None) -> Path:
+    shipped = zoo.aid_path(zoo.PLANNERS, zoo.WORLD_MODEL)
+    return Path(named).expanduser() if named else shipped
 
 
 def _variants(attack: Named, cameras: Sequence[str]) -> Iterator[Named]:

@@ -19,8 +19,8 @@ from feint.planners.drives import Drive
 GALLERY = 2  # the worst scenes of each cell that keep their pictures
 
 
-def run_driving(plan: DrivingPlan, store: Store, show_progress: bool) -> Manifest:
-    store.begin(manifest := plan.manifest())
+def run_driving(plan: DrivingPlan, manifest: Manifest, store: Store, show_progress: bool) -> None:
+    store.begin(manifest)
     stop, private = threading.Event(), threading.local()
     # Cells of one attack are neighbours, so that they can share its frames.
     jobs = sorted((*plan.jobs, plan.blind), key=lambda job: repr(job.drive.attack))
@@ -52,7 +52,6 @@ def run_driving(plan: DrivingPlan, store: Store, show_progress: bool) -> Manifes
             f"{len(cells)} cells of {plan.options.n} scenes", total=len(cells) * manifest.options["n"], note=""
         )
         run_all(work(Counter(partial(bars.update, bar), stop)), plan.options.workers, stop)
-    return manifest
 
 
 class _Worst:

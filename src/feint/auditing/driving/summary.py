@@ -28,7 +28,7 @@ class DrivingSummary(Summary):
     unit = "scenes"
 
     def notes(self) -> list[str]:
-        notes, logs = [], {trial.log for cell in self.cells for trial in cell.trials} - {None}
+        notes, logs = self.general_notes(), {trial.log for cell in self.cells for trial in cell.trials} - {None}
         if 0 < len(logs) < FEW_LOGS:
             notes.append(
                 f"The scenes come from only {len(logs)} log{'s' * (len(logs) > 1)} and overlap, so intervals are rough."
