@@ -1,6 +1,7 @@
 import json
 import math
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import safetensors.torch
@@ -49,6 +50,17 @@ def test_a_module_of_ones_own_comes_back_as_a_state_dict(feint_cli):
     assert again[1]["metrics"] == after["metrics"]
     status, _, err = feint_cli("harden", "pong", "--model", "my net.py:load")
     assert (status, "does not overwrite" in err) == (2, True)
+
+
+def test_a_stop_during_the_audit_loses_no_training(tmp_path):
+    options = {"updates": 2, "n": 1, "max_steps": 2, "out": tmp_path / "m", "run": tmp_path, "report": False}
+    with mock.patch("feint.api.hardening.audit", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        feint.harden("freeway", **options)
+    written = (tmp_path / "m/freeway-dqn-hardened.safetensors").stat().st_mtime_ns
+    with mock.patch("feint.api.hardening.audit"):
+        hardened = feint.harden("freeway", **options)
+    assert list((tmp_path / "m").iterdir()) == [hardened.path]
+    assert hardened.path.stat().st_mtime_ns == written
 
 
 def test_a_planner_is_saved_as_a_planner(tmp_path):

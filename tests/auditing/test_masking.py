@@ -10,7 +10,7 @@ from torch import nn
 import feint
 from feint.agents.episodes import play
 from feint.agents.trials import Match
-from feint.attacks.surrogate import Unmasked
+from feint.attacks.surrogate import SQUASHES, Unmasked
 from feint.auditing import masking
 from feint.auditing.checks import probe_of
 from feint.auditing.validity import leads_clearly
@@ -71,7 +71,7 @@ def test_a_fake_defence_is_flagged_and_broken(agent, pong, samples, name):
 def test_the_surrogate_changes_no_value(agent, pong, samples):
     model = type(agent)(Fake(agent.module, lambda x: through_numpy((x * 15).round() / 15), torch.tanh), 2)
     probe = probe_of(pong, samples.with_frame(samples.frame.clone().requires_grad_()))
-    assert torch.equal(probe.decision(Unmasked(model, bypass=True)).scores, probe.decision(model).scores)
+    assert torch.equal(probe.decision(Unmasked(model, SQUASHES)).scores, probe.decision(model).scores)
 
 
 def test_a_noisy_model_repeats_itself_and_leaves_the_global_generator_alone(tmp_path, agent):

@@ -25,7 +25,7 @@ def summary_of(returns, alarms=(0, 0, 0, 0)):
     def cell(attack, own):
         metrics = [{"return": x, "alarm:d": alarm * (attack != "none")} for x, alarm in zip(own, alarms, strict=True)]
         trials = [Trial(seed=seed, steps=1, seconds=0, metrics=x) for seed, x in enumerate(metrics)]
-        names = Cell(model="m", attack=attack, defence="none", key=attack, settings={})
+        names = Cell(model="m", attack=attack, defence="none", key=attack, settings={"ignore_defence": False})
         return CellSummary(names, trials, [], dict.fromkeys(metrics[0]))
 
     threats = Suite(name="s", threats={"both": ["a", "b", "c"], "absent": ["c"]})

@@ -5,10 +5,11 @@ import itertools
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import pydantic
 import torch
@@ -16,6 +17,7 @@ from pydantic import Field
 
 from feint import zoo
 from feint.agents.any_env import TaskSource, open_task
+from feint.agents.tasks import Task
 from feint.agents.trials import Match
 from feint.api.auditing import audit
 from feint.api.recipes import recipe_of, unplaced
@@ -31,7 +33,7 @@ from feint.auditing.driving.groups import Reading
 from feint.auditing.driving.plan import DEFAULT_SCENES
 from feint.auditing.loading import load_model, load_planner, modules_of
 from feint.auditing.masking import require_gradient, unmasked
-from feint.auditing.saving import Saver, saver_for
+from feint.auditing.saving import saver_for
 from feint.auditing.spec import DEFAULT_PLANNER, ModelSource, as_texts, contexts_of, parse_attack, suited, usable_cores
 from feint.core.device import resolve_device, threads
 from feint.core.errors import FeintError
@@ -39,7 +41,6 @@ from feint.core.model import AGENTS, DRIVING, Model, ScoreKind
 from feint.core.registry import checked, split_name
 from feint.driving.readers.entries import Entry
 from feint.driving.sources import Source, is_source
-from feint.planners.base import Planner
 from feint.planners.drives import Group, Pipeline
 from feint.report.result import Result
 from feint.training.hardening import Lesson, harden_weights
@@ -78,6 +79,14 @@ class _Sizes:
     scores: ScoreKind
 
 
+class _Course(NamedTuple):
+    task: str
+    source: ModelSource
+    student: Model
+    identity: str
+    lessons: Callable[[int], Iterator[Lesson]]
+
+
 def harden(
     task: TaskSource,
     model: ModelSource | None = None,
@@ -107,59 +116,31 @@ def harden(
         if value:
             raise FeintError(f"--{name} does not apply to {task}. Leave it out.")
 
-    def train(
-        name: str, source: ModelSource, student: Model, identity: str, lessons: Callable[[int], Iterator[Lesson]]
-    ) -> tuple[Saver, Path]:
-        saver, weights = saver_for(source, student, name), modules_of(student)
+    with ExitStack() as cleanup, threads(cores := usable_cores()):
+        if isinstance(task, str) and bench == DRIVING:
+            course = _for_planner(task, model or DEFAULT_PLANNER, texts, sizes, fit_on, place)
+        else:
+            game = cleanup.enter_context(open_task(task))
+            course = _for_agent(game, model or default_agent(game), texts, sizes, stack, world_model, place)
+        saver, weights = saver_for(course.source, course.student, course.task), modules_of(course.student)
         if not any(True for _ in weights.parameters()):
             raise FeintError("The model has no weights that feint can find. Keep its torch modules as attributes.")
-        path = _path(out, f"{name}-{_stem(source)}-hardened", saver.suffix)
-        settings: dict[str, Any] = {
-            "task": str(task) if isinstance(task, str) else name,
-            "model": identity,
-            "attacks": texts,
-            "seed": seed,
-        }
-        with threads(cores := usable_cores()):
-            training = harden_weights(weights, lessons, sizes.updates, sizes.rate, path, settings)
-        command: list[Any] = [
-            unplaced(settings["task"]),
-            "--model",
-            unplaced(str(source)) if isinstance(source, str | Path) else "MODEL",
-        ]
+        label = unplaced(str(course.source)) if isinstance(course.source, str | Path) else type(course.source).__name__
+        path = _path(out, f"{course.task}-{_stem(label)}-hardened", saver.suffix)
+        command: list[Any] = [unplaced(task) if isinstance(task, str) else course.task, "--model", label]
         command += [*itertools.chain(*(("--attack", text) for text in texts)), "--updates", sizes.updates]
-        saver.save(
-            path, recipe_of([*command, "--rate", sizes.rate, "--seed", seed], seed, training, cores, place, "harden")
-        )
-        training.finish()
-        return saver, path
-
-    if bench == DRIVING:
-        assert isinstance(task, str)
-        name, model = split_name(task)[0], model or DEFAULT_PLANNER
-        student, identity = load_planner(model, place)
-        saver, path = train(name, model, student, identity, _for_planner(task, student, texts, sizes, fit_on, place))
-    else:
-        with open_task(task) as game:
-            name, model = game.name, model or default_agent(game)
-            student, identity = load_model(model, game, stack, sizes.scores, place)  # type: ignore[assignment]
-            samples = sample_frames(game, place)
-            attacked = with_gradient(
-                "The model", check_model("The model", student, game, samples)[0].model, game, samples
-            )
-            aids = Aids(game, place, {zoo.WORLD_MODEL: world_model})
-            armed = [aids.armed(text, _for_training(text, contexts_of(game), AGENTS), attacked)[0] for text in texts]
-            matches = [Match(game, attacked, place, aids.world, attack) for attack in armed]
-            saver, path = train(
-                name, model, student, identity, partial(agent_lessons, matches, copy.deepcopy(attacked), seed)
-            )
-    after = saver.name(path) or student
+        command += ["--rate", sizes.rate, "--seed", seed]
+        settings = {"command": command, "model": course.identity}
+        training = harden_weights(weights, course.lessons, sizes.updates, sizes.rate, path, settings)
+    if not path.exists():  # it does if only the audit was stopped
+        saver.save(path, recipe_of(command, seed, training, cores, place, "harden"))
+    after = saver.name(path) or course.student
     result = audit(
         task,
-        {"before": model, "after": after},
+        {"before": course.source, "after": after},
         texts,
         n=n,
-        out=run or f"runs/{name}-hardened",
+        out=run or f"runs/{course.task}-hardened",
         checks=True,
         seed=seed,
         max_steps=max_steps,
@@ -170,6 +151,7 @@ def harden(
         report=report,
         progress=progress,
     )
+    training.finish()
     return Hardened(after, path, result)
 
 
@@ -183,9 +165,29 @@ def _for_training(text: str, contexts: list[str], bench: str) -> Attack:
     return replace(attack, **TRAINING_SEARCH) if isinstance(attack, GradientAttack) and attack.steps > 2 else attack
 
 
+def _for_agent(
+    task: Task,
+    source: ModelSource,
+    texts: list[str],
+    sizes: _Sizes,
+    stack: int | None,
+    world: str | Path | None,
+    device: torch.device,
+) -> _Course:
+    (student, identity), samples = load_model(source, task, stack, sizes.scores, device), sample_frames(task, device)
+    steady = check_model("The model", student, task, samples)[0].model
+    attacked, aids = with_gradient("The model", steady, task, samples), Aids(task, device, {zoo.WORLD_MODEL: world})
+    armed = [aids.armed(text, _for_training(text, contexts_of(task), AGENTS), attacked)[0] for text in texts]
+    matches = [Match(task, attacked, device, aids.world, attack) for attack in armed]
+    return _Course(
+        task.name, source, student, identity, partial(agent_lessons, matches, copy.deepcopy(attacked), sizes.seed)
+    )
+
+
 def _for_planner(
-    task: str, planner: Planner, texts: list[str], sizes: _Sizes, fit_on: str | None, device: torch.device
-) -> Callable[[int], Iterator[Lesson]]:
+    task: str, source: ModelSource, texts: list[str], sizes: _Sizes, fit_on: str | None, device: torch.device
+) -> _Course:
+    planner, identity = load_planner(source, device)
     attacks = [_for_training(text, [DRIVING], DRIVING) for text in texts]
     if not planner.cameras:
         raise FeintError("The planner reads no camera, so there is nothing to harden.")
@@ -205,12 +207,12 @@ def _for_planner(
                 raise FeintError(f"The scenes for training cannot be read. {next(iter(reading.errors.values()))}")
             yield batches[0].group
 
-    return partial(planner_lessons, groups, Pipeline(planner, exposed.model), copy.deepcopy(exposed.model), attacks)
+    lessons = partial(planner_lessons, groups, Pipeline(planner, exposed.model), copy.deepcopy(exposed.model), attacks)
+    return _Course(split_name(task)[0], source, planner, identity, lessons)
 
 
-def _stem(source: ModelSource) -> str:
-    text = str(source) if isinstance(source, str | Path) else type(source).__name__
-    return re.sub(r"\W+", "-", re.sub(r"^(zoo|sb3|cleanrl):|\.\w+", "", unplaced(text).lower())).strip("-")
+def _stem(label: str) -> str:
+    return re.sub(r"\W+", "-", re.sub(r"^(zoo|sb3|cleanrl):|\.\w+", "", label.lower())).strip("-")
 
 
 def _path(out: str | Path | None, stem: str, suffix: str) -> Path:

@@ -1,6 +1,6 @@
 """BPDA (Athalye et al., 2018) for anyone's model, by watching the calls that it makes. No value changes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,15 +17,18 @@ EXITS = {"numpy", "__array__", "tolist", "item", "__float__"}
 
 
 class Unmasked(Wrapper):
-    """Its decisions are the inner model's, with the scores divided by `temperature`."""
+    """Its decisions are the inner model's, with the scores divided by `temperature`.
 
-    def __init__(self, inner: Model, bypass: bool, temperature: float = 1.0) -> None:
+    With `bypass`, its gradient is a surrogate, which also takes those functions of the scores to be the identity.
+    """
+
+    def __init__(self, inner: Model, bypass: Collection[str] | None, temperature: float = 1.0) -> None:
         super().__init__(inner)
         self.bypass, self.temperature = bypass, temperature
 
     def step(self, state: Any, observation: Observation, last_action: Tensor) -> tuple[Decision, Any]:
-        if self.bypass and torch.is_grad_enabled():
-            with _Bypass():
+        if self.bypass is not None and torch.is_grad_enabled():
+            with _Bypass(self.bypass):
                 decision, state = self.inner.step(state, observation, last_action)
         else:
             decision, state = self.inner.step(state, observation, last_action)
@@ -40,13 +43,14 @@ class Unmasked(Wrapper):
 
 
 class _Bypass(TorchFunctionMode):
-    """Undoes `no_grad` and `detach`, and takes rounding and the squashing of scores to be the identity.
+    """Undoes `no_grad` and `detach`, and takes rounding to be the identity.
 
     So too for a trip through NumPy or integers: the next tensor of that size stands for the one that left.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, squashes: Collection[str]) -> None:
         super().__init__()
+        self._squashes = squashes
         self._lost: list[Tensor] = []
 
     def __torch_function__(
@@ -66,7 +70,7 @@ class _Bypass(TorchFunctionMode):
             if (
                 name.removesuffix("_") in STEPS
                 or kwargs.get("rounding_mode")
-                or (name in SQUASHES and first.dim() == 2)
+                or (name in self._squashes and first.dim() == 2)
             ):
                 passed = with_gradient_of(first, func(first.detach().clone(), *args[1:], **kwargs))
                 return first.copy_(passed) if name.removesuffix("_") in STEPS - {name} else passed

@@ -1,12 +1,13 @@
 """Adapts to a model that would mislead a gradient attack: one that is random, or whose gradient is masked."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from feint.attacks.surrogate import Unmasked
+from feint.attacks.surrogate import SQUASHES, Unmasked
 from feint.core.errors import FeintError
 from feint.core.model import Decision, Model, Observation
 from feint.core.reseeded import Reseeded
@@ -57,12 +58,15 @@ def steadied(label: str, model: Model, probe: Probe) -> Exposed:
 @torch.no_grad()
 def unmasked(exposed: Exposed, probe: Probe) -> Exposed:
     model, flags = exposed
-    own, surrogate = (_fall(candidate, probe) for candidate in (model, Unmasked(model, bypass=True)))
-    bypass = surrogate is not None and (own is None or surrogate > 2 * abs(own) + 1e-9)
-    lead = float(leads(probe.decision(model)).max())
-    if own is None and not bypass:
+    own, surrogate = _fall(model, probe), _fall(Unmasked(model, ()), probe)
+    bypass: Collection[str] | None = None
+    if surrogate is not None and (own is None or surrogate > 2 * abs(own) + 1e-9):
+        bypass = ()
+    # Only as a last resort, since an honest model's sigmoids are part of its true gradient.
+    elif own is None and _fall(Unmasked(model, bypass := SQUASHES), probe) is None:
         return Exposed(model, (*flags, NO_GRADIENT))
-    found = (MASKED,) * bypass + (SATURATION,) * (lead > SATURATED)
+    lead = float(leads(probe.decision(model)).max())
+    found = (MASKED,) * (bypass is not None) + (SATURATION,) * (lead > SATURATED)
     return Exposed(Unmasked(model, bypass, lead if lead > SATURATED else 1.0), flags + found) if found else exposed
 
 
@@ -91,7 +95,7 @@ def _fall(model: Model, probe: Probe) -> float | None:
     """What one signed step takes from the clean choice. None if most of the probes have no gradient."""
     seen = probe.observation
     frames = {name: frame.clone().requires_grad_() for name, frame in seen.cameras.items()}
-    with suppress(RuntimeError):  # autograd's refusal
+    with suppress(Exception):  # the model has run without a gradient, so it is the gradient that fails
         ask = model.query(model.init(seen), probe.last_action)
         clean = ask(seen)
         with torch.enable_grad():

@@ -57,7 +57,10 @@ def verdicts(summary: Summary) -> Iterator[Verdict]:
         for threat, attacks in suite.threats.items() if suite else ():
             tried = [own[name] for name in attacks if name in own and all(_halves(summary, own[name]))]
             untried = [name for name in attacks if name not in [cell.cell.attack for cell in tried]]
-            yield Verdict(*names, threat, untried, **(_figures(summary, clean, tried) if tried else {}))
+            ignored = " (ignored by the attacker)" * any(cell.ignores_defence for cell in own.values())
+            yield Verdict(
+                names[0], names[1] + ignored, threat, untried, **(_figures(summary, clean, tried) if tried else {})
+            )
 
 
 def _halves(summary: Summary, cell: CellSummary) -> tuple[list[Trial], list[Trial]]:

@@ -26,7 +26,7 @@ def harden_weights(
     parameters = [x for x in weights.parameters() if x.is_floating_point()]
     optimiser = torch.optim.Adam(parameters, betas=(0.9, 0.99))
     parts = {"weights": weights, "optimiser": optimiser}
-    training = Training(out, settings | {"updates": updates, "rate": rate}, parts)  # type: ignore[arg-type]
+    training = Training(out, settings, parts, goes_on=True)  # type: ignore[arg-type]
     stream, mean = lessons(training.step), None
     for step in training.steps(updates, "Hardening"):
         lesson = next(stream)

@@ -31,11 +31,15 @@ def require_new(out: Path) -> None:
 class Training:
     """Trains towards the file `out`, and keeps `out.checkpoint` until that file is written."""
 
-    def __init__(self, out: Path, settings: Mapping[str, Any], parts: Mapping[str, Stateful]) -> None:
-        require_new(out)
+    def __init__(
+        self, out: Path, settings: Mapping[str, Any], parts: Mapping[str, Stateful], goes_on: bool = False
+    ) -> None:
+        """With `goes_on`, work follows the writing of `out`, so it may exist beside its checkpoint."""
         self.step = 0
         self.note = ""
         self._path = out.with_name(out.name + ".checkpoint")
+        if not (goes_on and self._path.exists()):
+            require_new(out)
         self._settings = dict(settings)
         self._parts = parts
         self._began = time.monotonic()
