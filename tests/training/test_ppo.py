@@ -42,8 +42,8 @@ def test_it_learns_to_answer_what_it_sees(actions, tmp_path, monkeypatch):
     assert actions.decide(network(frames)).action.flatten().tolist() == pytest.approx([0, 1], abs=0.25)
 
 
-def test_it_takes_a_dqns_features_and_value_but_not_its_choices(pong, agent, samples, tmp_path):
+def test_it_starts_from_a_dqns_value_and_choices(pong, agent, samples, tmp_path):
     network, _ = train_ppo(pong, Ppo(rate=1e-9), 16, 2, 0, tmp_path / "a", torch.device("cpu"), agent.module)
     logits, value = network.with_value(stack := agent.init(samples))
     assert torch.allclose(value, agent.module(stack).mean(1), atol=1e-3)
-    assert logits.softmax(1).max() < 0.2
+    assert torch.equal(logits.argmax(1), agent.module(stack).argmax(1))

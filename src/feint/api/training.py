@@ -74,6 +74,8 @@ def train_agent(
         network: Network
         if isinstance(method, Ppo):
             start = _own_network(model, task, stack, Network) if model else None
+            if isinstance(start, QNetwork) and task.actions.limits:
+                raise FeintError(f"{model} picks from a menu, so a Gaussian policy cannot start from it.")
             stack = start.config.stack if start else stack or AGENT_STACK
             network, training = train_ppo(task, method, frames, stack, seed, out, device, start)
             origin = ["--model", unplaced(model)] if model else ["--stack", stack]

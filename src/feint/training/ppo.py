@@ -25,6 +25,7 @@ ROLLOUT = 1024  # frames, over all games
 BATCH = 128
 CLIP = 0.2
 TRACE = 0.95
+SHARPNESS = 40.0  # logits for a unit of Q
 
 
 @METHODS.register("ppo", "A policy: logits, or a Gaussian for continuous actions")
@@ -92,14 +93,11 @@ def train_ppo(
 
 
 def _inherit(network: PolicyNetwork, start: Network) -> None:
-    """A DQN gives its features and its value, and the policy is still to be learned."""
-    weights = start.state_dict()
+    """A DQN's advantages become the first logits."""
+    network.load_state_dict(start.state_dict())
     if not isinstance(start, PolicyNetwork):
-        fresh = network.state_dict()
-        weights = (
-            fresh | weights | {x: torch.cat([weights[x][:1], fresh[x][1:].cpu()]) for x in ("head.weight", "head.bias")}
-        )
-    network.load_state_dict(weights)
+        for weights in network.head.parameters():
+            weights.data[1:] = SHARPNESS * (weights.data[1:] - weights.data[1:].mean(0))
 
 
 def _judge(network: PolicyNetwork, stacks: Tensor) -> tuple[Any, Tensor]:
