@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from feint.agents.atari import STARTS, AtariTask, noop_start
+from feint.training.player import Player
 
 
 def test_thirty_seeds_get_thirty_starts():
@@ -36,3 +37,11 @@ def test_a_sticky_game_depends_on_its_seed_alone():
 
     assert torch.equal(last_frame([1, 7]), last_frame([7]))
     assert not torch.equal(last_frame([7]), last_frame([7 + STARTS]))
+
+
+def test_a_lost_life_ends_a_learners_episode_but_not_the_game():
+    task = AtariTask("roadrunner")
+    player = Player(task, task.start, 1, 2, np.random.default_rng(0))
+    while not player.step(torch.zeros(1, dtype=torch.long))[1]:
+        pass
+    assert player.note == ""

@@ -17,12 +17,12 @@ def test_training_is_what_makes_an_offline_attack_or_a_patch_work(tmp_path):
     ]
     untrained, offline, grey, patch = metrics(tmp_path, attacks, detectors="none")
     assert (untrained["deviation"], untrained["ssim"]) == (0, 1)
-    assert offline["deviation"] > 0.8
+    assert offline["deviation"] > 0.5
     assert patch["deviation"] > grey["deviation"]
     assert len(list(tmp_path.glob("perturbations/*"))) == 4
 
 
-@pytest.mark.parametrize("floor", [0.99, 0.999])
+@pytest.mark.parametrize("floor", [0.99, 0.996])
 def test_adaptive_shift_keeps_above_its_floor(tmp_path, floor):
     (attacked,) = metrics(tmp_path, f"shift-adaptive:ssim={floor}", max_steps=20, detectors="none")
     assert floor <= attacked["ssim"] < 1

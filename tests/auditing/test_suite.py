@@ -18,7 +18,7 @@ def test_the_suite_has_not_changed_under_its_name():
         for context in own
         for text in suite.standard_suite(bench, quick=False).attacks
     ]
-    assert (suite.VERSION, digest(attacks)) == ("standard-1", "DIGEST")
+    assert (suite.VERSION, digest(attacks)) == ("standard-1", "e872323b8b43c74a")
 
 
 def summary_of(returns, alarms=(0, 0, 0, 0)):

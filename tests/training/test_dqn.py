@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from feint import FeintError
+from feint.agents.networks import NetworkConfig, QNetwork
 from feint.core.actions import Actions
 from feint.training.exploration import Explorer
 from feint.training.learning import n_step_target
+from feint.training.methods import METHODS
 from feint.training.replay import Replay
 
 
@@ -37,3 +40,14 @@ def test_a_stack_holds_no_frame_of_an_earlier_episode():
 def test_epsilon_decides_whether_the_greedy_action_is_kept(epsilon, explores):
     explorer = Explorer(50, Actions(tuple("abc")), np.random.default_rng(0))
     assert ((explorer.act(torch.full((50,), 7), epsilon) != 7) == explores).all()
+
+
+def test_a_widened_network_keeps_its_choices_and_never_makes_the_others():
+    narrow, frames = QNetwork(NetworkConfig(2, 1)), torch.rand(16, 1, 84, 84)
+    assert torch.equal(narrow.widened([1, 3], 5)(frames).argmax(1), 1 + 2 * narrow(frames).argmax(1))
+
+
+def test_actions_are_picked_by_name(pong):
+    assert METHODS.parse("dqn:actions=Left+noop").places(pong.actions) == [0, 3]
+    with pytest.raises(FeintError, match="Unknown action 'up'"):
+        METHODS.parse("dqn:actions=up").places(pong.actions)

@@ -7,7 +7,7 @@ from feint.agents.any_env import open_task
 from feint.agents.episodes import play
 from feint.agents.tasks import FIXED_SCENES
 from feint.agents.trials import Match
-from feint.auditing.aids import Aids
+from feint.auditing.aids import Aids, default_agent
 from feint.auditing.loading import load_model
 from feint.auditing.spec import contexts_of, parse_attack
 from feint.core.weights import load_weights
@@ -20,9 +20,9 @@ def test_the_zoo_fits_its_limit():
     assert sum(path.stat().st_size for path in zoo.FOLDER.rglob("*.safetensors")) < 40e6
 
 
-@pytest.mark.parametrize("task", [*FIXED_SCENES, "doom", "city"])
+@pytest.mark.parametrize("task", [*FIXED_SCENES, "bankheist", "roadrunner", "doom", "city", "highway"])
 def test_each_file_carries_its_recipe(task):
-    agent = load_weights(zoo.model_path(task, "dqn"), "feint-agent/1").recipe
+    agent = load_weights(zoo.model_path(task, "ppo" if task == "highway" else "dqn"), "feint-agent/1").recipe
     world = load_weights(zoo.aid_path(task, zoo.WORLD_MODEL), "feint-world-model/1").recipe
     assert agent["command"].startswith(f"feint train agent {task}")
     assert world["command"].startswith(f"feint train world-model {task}")
@@ -50,10 +50,19 @@ def test_each_robust_agent_carries_its_recipe(task, method):
     assert f" --method {method} --model zoo:dqn " in recipe["command"]
 
 
-@pytest.mark.parametrize(("task", "steps", "clean", "attacked"), [("doom", 14, 50, -50), ("city", 50, 4, 1)])
+@pytest.mark.parametrize(
+    ("task", "steps", "clean", "attacked"),
+    [
+        ("doom", 14, 50, -50),
+        ("city", 50, 4, 1),
+        ("highway", 30, 2, 1.6),
+        ("bankheist", 40, 15, 5),
+        ("roadrunner", 100, 300, 100),
+    ],
+)
 def test_shift_takes_the_score_where_the_camera_moves(task, steps, clean, attacked):
     with open_task(task) as game:
-        agent, world = load_model("zoo:dqn", game, None, "q", CPU)[0], Aids(game, CPU, {}).world
+        agent, world = load_model(default_agent(game), game, None, "q", CPU)[0], Aids(game, CPU, {}).world
         attacks = None, parse_attack("shift-o", contexts_of(game), float_frames=False)
         (before,), (after,) = (play(Match(game, agent, CPU, world, x, max_steps=steps), [11]) for x in attacks)
     assert before.metrics["return"] > clean
