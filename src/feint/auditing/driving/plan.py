@@ -14,11 +14,9 @@ from feint.attacks.derail import Derail
 from feint.attacks.patch import Patch
 from feint.attacks.shift_views import ViewShift
 from feint.attacks.universal import TrainedAttack
-from feint.auditing.checks import attackable, protected
-from feint.auditing.driving.checks import check_planner
+from feint.auditing.driving.victims import Victim, victim_of
 from feint.auditing.identity import describe, new_cell, new_manifest, versions_of
-from feint.auditing.loading import load_planner
-from feint.auditing.masking import Exposed, require_gradient
+from feint.auditing.masking import require_gradient
 from feint.auditing.records import Cell, Check, Manifest, Suite
 from feint.auditing.spec import NONE, Models, Named, Options, name_models, parse_attacks, parse_defences
 from feint.core.device import resolve_device
@@ -29,7 +27,7 @@ from feint.diffusion.files import load_view_model
 from feint.driving.scene import Scene
 from feint.driving.sources import Source
 from feint.envs.journey import Journey
-from feint.planners.drives import Drive, Pipeline
+from feint.planners.drives import Drive
 
 BLIND, CITY = "zoo:blind", "city"
 DEFAULT_SCENES = 200
@@ -79,14 +77,6 @@ class DrivingPlan:
         )
 
 
-class _Victim(NamedTuple):
-    label: str
-    identity: dict[str, Any]
-    pipelines: dict[str, Pipeline]  # by defence; "" is the bare planner
-    exposed: dict[str, Exposed]
-    view_sizes: set[tuple[int, ...]]
-
-
 def plan_driving(
     task: str,
     source: Source,
@@ -120,7 +110,7 @@ def plan_driving(
     else:
         n, sample = _count(source, options.n, trains), _first_scene(source, options.n or DEFAULT_SCENES)
     needs_gradient = any(attack.value and attack.value.needs_gradient for attack in attacks)
-    victims = [_victim(named, defences, sample, device, needs_gradient) for named in name_models(models)]
+    victims = [victim_of(named, defences, sample, device, needs_gradient) for named in name_models(models)]
     pixels = max(
         len(v.pipelines[""].planner.cameras) * height * width
         for v in victims
@@ -141,7 +131,7 @@ def plan_driving(
         "device": device.type,
     }
 
-    def can_run(own: _Victim, attack: Named, defence: Named) -> bool:
+    def can_run(own: Victim, attack: Named, defence: Named) -> bool:
         aimed = own.exposed["" if options.ignore_defence else defence.label]
         if attack.value and attack.value.needs_gradient and not aimed.has_gradient:
             if not suite:
@@ -152,7 +142,7 @@ def plan_driving(
             return False
         return True
 
-    def job(own: _Victim, attack: Named, defence: Named, maker: _Victim | None = None) -> Job:
+    def job(own: Victim, attack: Named, defence: Named, maker: Victim | None = None) -> Job:
         ignores = bool(options.ignore_defence and attack.value and defence.value)
         target = (maker or own).pipelines["" if ignores else defence.label] if attack.value else None
         flags = {
@@ -185,7 +175,7 @@ def plan_driving(
                 jobs.append(
                     job(own, Named(f"{studied.label}, made on {maker.label}", studied.value), defences[0], maker)
                 )
-    blind = job(_victim(Named(BLIND, BLIND), [], sample, device, False), attacks[0], Named("", None))
+    blind = job(victim_of(Named(BLIND, BLIND), [], sample, device, False), attacks[0], Named("", None))
     checks = [
         Check(model=own.label, defence=defence.label, text=flag)
         for own in victims
@@ -195,19 +185,6 @@ def plan_driving(
     return DrivingPlan(
         task, source, options, device, jobs, blind._replace(defence=NONE), checks, suite, skipped, in_city
     )
-
-
-def _victim(named: Named, defences: list[Named], sample: Scene, device: torch.device, gradient: bool) -> _Victim:
-    planner, weights = load_planner(named.value, device)
-    bare, probe, answer = check_planner(named.label, planner, sample, device)
-    gradient = gradient and bool(planner.cameras)
-    exposed = {"": (bare := attackable(named.label, bare, probe) if gradient else bare)}
-    for defence in defences:
-        name = f"{named.label} behind {defence.label}"
-        exposed[defence.label] = protected(name, defence.value, bare, None, probe, gradient)
-    pipelines = {label: Pipeline(planner, x.model) for label, x in exposed.items()}
-    sizes = {tuple(frame.shape[2:]) for frame in probe.observation.cameras.values()}
-    return _Victim(named.label, {"weights": weights, "answers": fingerprint({"": answer})}, pipelines, exposed, sizes)
 
 
 def _view_model_path(named: str | Path | None) -> Path:
