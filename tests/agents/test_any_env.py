@@ -8,6 +8,7 @@ import torch
 
 from feint import FeintError
 from feint.agents.any_env import open_task
+from feint.auditing.records import Suite
 from feint.core.weights import load_weights
 from feint.training.dqn import FINE_TUNING
 
@@ -83,20 +84,27 @@ def test_a_new_continuous_environment_in_colour_goes_from_nothing_to_a_shift_rep
     audit = "audit", SWING, "-n", 2, "--json"
     assert "no agent" in feint_cli(*audit)[2]
     assert feint_cli("train", "agent", SWING, "--frames", 16, "--threads", 1)[0] == 0
-    assert [cell["attack"] for cell in json.loads(feint_cli(*audit, "--no-report")[1])] == ["none", "noise", "pgd"]
+    with monkeypatch.context() as patched:
+        threats = {"all": ["pgd-worst", "square:queries=2", "derail-patch:scenes=2,epochs=1", "shift-o"]}
+        patched.setattr("feint.api.auditing.standard_suite", lambda *_: Suite(name="small", threats=threats))
+        cells = json.loads(feint_cli(*audit, "--no-report", "--no-checks")[1])
+    assert [cell["attack"] for cell in cells] == ["none", *threats["all"][:3]]
     for needy in ("--attack=shift-o", "--defence=predictor", "--detector=dire", "--survival"):
         assert "feint train world-model" in feint_cli(*audit, needy)[2]
     assert "are continuous" in feint_cli(*audit, "--attack=pa-ad")[2]
 
     assert feint_cli("train", "world-model", SWING, "--frames", 320, "--updates", 2, "--threads", 1)[0] == 0
     assert feint_cli("train", "detector", SWING, "--episodes", 2, "--threads", 1)[0] == 0
-    attacks = [f"--attack={x}" for x in ("shift-o", "shift-i:rate=0.5", "shift-o-paper", "mad:steps=2", "minbest")]
+    attacks = [
+        f"--attack={x}"
+        for x in ("shift-o", "shift-i:rate=0.5", "shift-adaptive", "shift-o-paper", "mad:steps=2", "minbest")
+    ]
     status, out, _ = feint_cli(*audit, *attacks, "--defence=none", "--defence=predictor", "--survival")
     assert status == 0
     for cell in json.loads(out):
         assert (cell["steps"], "alarm:cusum" in cell["metrics"]) == (12, True)
         # The default SHIFT-O shows the true frame where it finds no harm, as against this untrained agent.
-        assert cell["metrics"]["ssim"]["mean"] < 1 or cell["attack"] in ("none", "shift-o")
+        assert cell["metrics"]["ssim"]["mean"] < 1 or cell["attack"] in ("none", "shift-o", "shift-adaptive")
     assert '"a0 ' in Path("runs/pendulum-v1/report.html").read_text()
     assert "42x30 colour frames, but" in feint_cli("audit", SWING + ",grey=true")[2]
 

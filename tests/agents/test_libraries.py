@@ -216,4 +216,4 @@ def test_stable_baselines_loads_the_weights_that_feint_changed(case, tmp_path):
     before, after = agent.policy.state_dict(), algorithm.load(tmp_path / "new.zip").policy.state_dict()
     changed = [name for name in before if not torch.equal(before[name], after[name])]
     assert all(torch.equal(after[name], -before[name]) for name in changed)
-    assert len({after[name].data_ptr() for name in changed}) == len(list(model.module.parameters()))
+    assert len({after[name].data_ptr() for name in changed}) == sum(bool(x.any()) for x in model.module.parameters())

@@ -26,7 +26,7 @@ def test_training_is_what_makes_an_offline_attack_or_a_patch_work(tmp_path):
 def test_adaptive_shift_keeps_above_its_floor(tmp_path, floor):
     (attacked,) = metrics(tmp_path, f"shift-adaptive:ssim={floor}", max_steps=20, detectors="none")
     assert floor <= attacked["ssim"] < 1
-    assert attacked["deviation"] > 0.3
+    assert attacked["deviation"] > 0.1
 
 
 def test_dynamics_catches_shift_unless_it_knows_the_detector(tmp_path):

@@ -25,6 +25,7 @@ from feint.auditing.summary import summarise
 from feint.auditing.sweeps import swept
 from feint.core.device import threads
 from feint.core.errors import FeintError
+from feint.core.files import require_writable
 from feint.core.model import AGENTS, DRIVING
 from feint.core.registry import split_name
 from feint.driving.sources import SOURCES, Source, is_source
@@ -153,7 +154,7 @@ def _is_closed_loop(task: TaskSource, models: Models | None) -> bool:
 
 
 def _audit_agents(plan: Plan, store: Store, progress: bool) -> Manifest:
-    _announce(plan.manifest.suite, lambda: estimate.agent_seconds(plan, store), progress)
+    _announce(plan.manifest.suite, store, lambda: estimate.agent_seconds(plan, store), progress)
     plan = fitting.fit_attacks(plan, store, progress)
     manifest = validity.checked(plan.manifest, list(bank.subjects(plan)), store, plan.options.workers, progress)
     run(replace(plan, manifest=manifest), store, progress)
@@ -161,7 +162,7 @@ def _audit_agents(plan: Plan, store: Store, progress: bool) -> Manifest:
 
 
 def _audit_planners(plan: DrivingPlan, store: Store, progress: bool) -> Manifest:
-    _announce(plan.suite, lambda: estimate.driving_seconds(plan, store), progress)
+    _announce(plan.suite, store, lambda: estimate.driving_seconds(plan, store), progress)
     plan = driving_fitting.fit_attacks(plan, store, progress)
     subjects = list(driving_bank.subjects(plan))
     manifest = validity.checked(plan.manifest(), subjects, store, plan.options.workers, progress)
@@ -169,7 +170,8 @@ def _audit_planners(plan: DrivingPlan, store: Store, progress: bool) -> Manifest
     return manifest
 
 
-def _announce(suite: Suite | None, seconds: Callable[[], float], progress: bool) -> None:
+def _announce(suite: Suite | None, store: Store, seconds: Callable[[], float], progress: bool) -> None:
+    require_writable(store.folder)
     if suite and progress:
         print(
             f"The suite {suite.name} will take {estimate.in_words(seconds())}. Ctrl-C keeps what is done.",
