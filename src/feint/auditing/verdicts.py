@@ -43,9 +43,9 @@ class Verdict:
         else:
             seen = f"{self.detector} noticed {self.noticed:.0%} of trials" if self.detector else "unnoticed"
         likeness = "" if self.ssim is None else f" (SSIM {self.ssim:.3f})"
-        return (
-            f"Keeps {self.kept:.0%} under {self.attack}{likeness}; {seen}."
-            + f" Not tried: {', '.join(self.untried)}." * bool(self.untried)
+        kept = "Worse than blind" if self.kept < 0 else f"Keeps {self.kept:.0%}"
+        return f"{kept} under {self.attack}{likeness}; {seen}." + f" Not tried: {', '.join(self.untried)}." * bool(
+            self.untried
         )
 
 
