@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -25,6 +26,13 @@ CPU = torch.device("cpu")
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_worker_unless_asked():
+    """The tests fill the cores already."""
+    with mock.patch("feint.workers.pool.usable_cores", return_value=1):
+        yield
 
 
 @pytest.fixture(scope="session")

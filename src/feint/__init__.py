@@ -3,11 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 # Imported on first use: PyTorch alone would make `feint --help` take a second.
 _HOMES = {
     "audit": "feint.api.auditing",
+    "compare": "feint.api.auditing",
+    "run": "feint.api.studies",
+    "dry_run": "feint.api.studies",
+    "reproduce": "feint.api.studies",
     "harden": "feint.api.hardening",
     "load_run": "feint.api.auditing",
     "Perturbed": "feint.api.perturbed",
@@ -41,16 +45,21 @@ __all__ = [
     "Situation",
     "Surroundings",
     "audit",
+    "compare",
     "driving",
+    "dry_run",
     "harden",
     "load_run",
+    "reproduce",
+    "run",
 ]
 
 if TYPE_CHECKING:
     from feint import driving
-    from feint.api.auditing import audit, load_run
+    from feint.api.auditing import audit, compare, load_run
     from feint.api.hardening import harden
     from feint.api.perturbed import Perturbed
+    from feint.api.studies import dry_run, reproduce, run
     from feint.attacks import ATTACKS, Attack, Situation
     from feint.core.errors import FeintError
     from feint.core.model import Decision, Model, Observation, Surroundings

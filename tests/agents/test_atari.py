@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import ale_py
 import gymnasium
 import numpy as np
@@ -45,3 +47,15 @@ def test_a_lost_life_ends_a_learners_episode_but_not_the_game():
     while not player.step(torch.zeros(1, dtype=torch.long))[1]:
         pass
     assert player.note == ""
+
+
+def test_used_emulators_play_as_new_ones_do():
+    def frames(seeds):
+        with closing(AtariTask("pong", sticky=0.4).start(seeds)) as games:
+            return torch.stack(
+                [games.frames, *(games.step(torch.tensor([i % 6] * 2)) and games.frames for i in range(80))]
+            )
+
+    new = frames([0, 3])
+    assert not torch.equal(frames([5, 6]), new)
+    assert torch.equal(frames([0, 3]), new)

@@ -6,7 +6,7 @@ import torch
 from feint import ATTACKS, Attack, Decision, Model
 from feint.agents.atari import AtariTask
 from feint.agents.blind import BlindPolicies, ConstantPolicy
-from feint.agents.clip import Clip
+from feint.agents.clip import Reel
 from feint.agents.episodes import play
 from feint.agents.trials import Match
 
@@ -19,8 +19,8 @@ def match(pong, agent, world):
 
 
 def filmed(match, seeds=(0, 1)):
-    clip = Clip()
-    return list(play(match, seeds, clip=clip)), clip
+    reel = Reel(len(seeds))
+    return list(play(match, seeds, reel=reel)), reel.clips[0]
 
 
 def test_a_zero_budget_reproduces_the_clean_trial(match):

@@ -7,7 +7,7 @@ import torch
 from feint import ATTACKS, DEFENCES, zoo
 from feint.agents.adapters import StackedModule
 from feint.agents.atari import AtariTask
-from feint.agents.clip import Clip
+from feint.agents.clip import Reel
 from feint.agents.episodes import play
 from feint.agents.files import load_agent
 from feint.agents.trials import Match
@@ -22,8 +22,8 @@ SEED = 20
 def attacked(pong, agent, world):
     def run(attack, steps=70, **changes):
         match = Match(pong, agent, CPU, world, ATTACKS.parse(attack, "pong"), max_steps=steps)
-        clip = Clip()
-        (episode,) = play(replace(match, **changes), [SEED], clip=clip)
+        (clip,) = (reel := Reel(1)).clips
+        (episode,) = play(replace(match, **changes), [SEED], reel=reel)
         return episode.metrics, [not np.array_equal(*pair) for pair in clip.frames]
 
     return run
@@ -70,8 +70,8 @@ def test_between_attacks_o_shows_the_truth_and_i_imagines(attacked):
 
 def test_between_attacks_the_anchor_has_no_pull(pong, agent, world):
     def shown(anchor):
-        clip, attack = Clip(), ATTACKS.parse(f"shift-i:rate=0,anchor={anchor}")
-        list(play(Match(pong, agent, torch.device("cpu"), world, attack, max_steps=25), [0], clip=clip))
+        (clip,), attack = (reel := Reel(1)).clips, ATTACKS.parse(f"shift-i:rate=0,anchor={anchor}")
+        list(play(Match(pong, agent, torch.device("cpu"), world, attack, max_steps=25), [0], reel=reel))
         return clip.frames[-1]
 
     (true, free), (_, anchored) = shown(0), shown(1)

@@ -17,7 +17,7 @@ from feint.agents.hosted import HostedTask
 from feint.agents.tasks import TASKS, Task
 from feint.core.errors import FeintError, did_you_mean, unknown_name
 from feint.core.registry import FIXED, checked, parse_options, split_name
-from feint.core.user_code import blamed_on, code_of, digest, split_factory
+from feint.core.user_code import blamed_on, code_of, digest, source_of, split_factory
 from feint.envs import factories
 from feint.envs.game import Factory, Preprocessing
 from feint.envs.layout import SIDES
@@ -35,7 +35,7 @@ def _sides(typed: str) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class OwnTask(HostedTask):
-    source: Any = field(metadata=FIXED)  # an `EnvSpec`, a file and a name in it, or a function
+    source: Any = field(metadata=FIXED)  # an `EnvSpec`, a file with a name in it and its source, or a function
     arguments: dict[str, Any] = field(metadata=FIXED)
     grey: bool = False
     size: Annotated[tuple[Side, Side], BeforeValidator(_sides)] | None = None
@@ -59,7 +59,7 @@ class OwnTask(HostedTask):
     def settings(self) -> dict[str, Any]:
         source, code = self.source, self.description.code
         if isinstance(source, tuple):
-            made_by = source[0].read_bytes()
+            made_by = source[2]
         else:
             made_by = code_of(source) if callable(source) else (source.kwargs, source.max_episode_steps)
         options = {key: getattr(self, key) for key in ("name", "grey", "render")}
@@ -81,7 +81,7 @@ def open_task(source: TaskSource, also_known: tuple[str, ...] = ()) -> Task:
         return TASKS.parse(source)
     head, _, tail = source.strip().rpartition(":")
     head, typed = (head.strip(), parse_options(head, tail)) if "=" in tail and head else (source.strip(), {})
-    found = split_factory(head) or _spec(head, also_known)
+    found = (*place, source_of(place[0])) if (place := split_factory(head)) else _spec(head, also_known)
     name = f"{found[0].stem}-{found[1]}" if isinstance(found, tuple) else found.id
     own = {field.name for field in fields(OwnTask) if field.metadata != FIXED}
     options = {key.lower(): value for key, value in typed.items() if key.lower() in own}

@@ -19,6 +19,8 @@ from feint.core.errors import unknown_name
 from feint.core.registry import FIXED
 
 STARTS = 30
+# The last emulators used. Making them loads the game, and so does seeding them, at 0.1 s each time.
+_spare: dict[tuple[str, float, int], AtariVectorEnv] = {}
 
 
 @TASKS.register("roadrunner", "Atari Road Runner: eat the seed and outrun the coyote", name="roadrunner")
@@ -79,7 +81,9 @@ def _minimal_actions(rom: str) -> Actions:
 
 class _Emulators(Simulator):
     def __init__(self, task: AtariTask, seeds: Sequence[int]) -> None:
-        self._env = AtariVectorEnv(
+        self._kind = task.name, task.sticky, len(seeds)
+        spare = _spare.pop(self._kind, None)
+        self._env: AtariVectorEnv = spare or AtariVectorEnv(
             _rom(task.name),
             len(seeds),
             num_threads=1,
@@ -101,6 +105,10 @@ class _Emulators(Simulator):
         self.frames, lives = torch.tensor(frames), torch.tensor(info["lives"])
         self.lost_life, self._lives = lives < self._lives, lives
         return torch.tensor(rewards, dtype=torch.float32), torch.tensor(terminated | truncated)
+
+    def close(self) -> None:
+        _spare.clear()
+        _spare[self._kind] = self._env
 
 
 def noop_start(seed: int) -> int:

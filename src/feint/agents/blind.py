@@ -1,7 +1,6 @@
 """Policies that never look: the floor under any score."""
 
 import itertools
-import threading
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -48,14 +47,12 @@ class BlindPolicies:
 
     def __init__(self, like: Match, group_size: int) -> None:
         self._task, self._max_steps, self._group_size = like.task, like.max_steps, group_size
-        self._screening = threading.Lock()
 
     def match(self, policy: str, seeds: Sequence[int]) -> tuple[str, Match]:
         """The `random` or the best `constant` policy, and what to call it."""
         if policy == "random":
             return "random actions", self._playing(RandomPolicy(seeds, self._task.actions))
-        with self._screening:
-            best = self.best_constant_action
+        best = self.best_constant_action
         return f"always {action_label(best.tolist(), self._task.actions.names)}", self._playing(
             ConstantPolicy(torch.stack([best] * len(seeds)))
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from feint.agents.clip import Clip
+from feint.agents.clip import Reel
 from feint.agents.tasks import Simulator, observe
 from feint.agents.trials import Match, Trials
 from feint.core.batch import take
@@ -28,11 +28,11 @@ class Episode:
 
 
 def play(
-    match: Match, seeds: Sequence[int], on_step: Callable[[int], None] = lambda _: None, clip: Clip | None = None
+    match: Match, seeds: Sequence[int], on_step: Callable[[int], None] = lambda _: None, reel: Reel | None = None
 ) -> Iterator[Episode]:
-    """Yields each episode as it ends. `on_step` hears how many are running; `clip` films the first seed's."""
+    """Yields each episode as it ends. `on_step` hears how many are running."""
     with closing(match.task.start(seeds, once=True)) as simulator:
-        yield from _play(match, simulator, seeds, on_step, clip)
+        yield from _play(match, simulator, seeds, on_step, reel)
 
 
 def play_all(match: Match, seeds: Sequence[int]) -> Iterator[Episode]:
@@ -47,7 +47,7 @@ def is_blank(frames: Tensor) -> Tensor:
 
 
 def _play(
-    match: Match, simulator: Simulator, seeds: Sequence[int], on_step: Callable[[int], None], clip: Clip | None
+    match: Match, simulator: Simulator, seeds: Sequence[int], on_step: Callable[[int], None], reel: Reel | None
 ) -> Iterator[Episode]:
     clock = time.perf_counter()
     live, blank = torch.arange(len(seeds)), is_blank(simulator.frames)
@@ -58,8 +58,8 @@ def _play(
         true = observe(simulator.frames[live], match.device)
         blank = blank & is_blank(simulator.frames) if blank.any() else blank
         shown, decision, clean = trials.decide(match, true)
-        if clip is not None and live[0] == 0:
-            clip.add(true.frame[0], shown.frame[0], clean.action[0], decision.action[0])
+        if reel:
+            reel.add(live.tolist(), true.frame, shown.frame, clean.action, decision.action)
         actions[live] = decision.action.nan_to_num().to(actions)
         rewards, ended = (x[live] for x in simulator.step(actions))
         returns[live] += rewards

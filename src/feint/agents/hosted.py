@@ -64,6 +64,10 @@ class HostedTask(Task):
     def settings(self) -> dict[str, Any]:
         return {key: x for key, x in super().settings().items() if key != "timeout"} | {"code": self.description.code}
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process starts its own server."""
+        return {name: value for name, value in vars(self).items() if name != "processes"}
+
     def __exit__(self, *_: object) -> None:
         if host := vars(self).pop("processes", None):
             host.close()

@@ -34,8 +34,8 @@ from feint.auditing.driving.plan import DEFAULT_SCENES
 from feint.auditing.loading import load_model, load_planner, modules_of
 from feint.auditing.masking import require_gradient, unmasked
 from feint.auditing.saving import saver_for
-from feint.auditing.spec import DEFAULT_PLANNER, ModelSource, as_texts, contexts_of, parse_attack, suited, usable_cores
-from feint.core.device import resolve_device, threads
+from feint.auditing.spec import DEFAULT_PLANNER, ModelSource, as_texts, contexts_of, parse_attack, suited
+from feint.core.device import resolve_device, threads, usable_cores
 from feint.core.errors import FeintError
 from feint.core.model import AGENTS, DRIVING, Model, ScoreKind
 from feint.core.registry import checked, split_name
@@ -48,7 +48,7 @@ from feint.training.hardening_agents import agent_lessons
 from feint.training.hardening_planners import planner_lessons
 
 ATTACK = {AGENTS: "pgd:eps=1/255", DRIVING: "derail:eps=4/255"}
-UPDATES = {AGENTS: 3000, DRIVING: 1500}
+UPDATES = {AGENTS: 3000, DRIVING: 800}
 RATE = {AGENTS: 3e-4, DRIVING: 5e-4}
 SCENES = 6  # in an update
 TRAINING_SEARCH: dict[str, Any] = {"steps": 2, "reach": 2.0, "momentum": 0.0, "decay": False, "keep_best": False}

@@ -9,8 +9,7 @@ from typing import Any
 
 from feint import zoo
 from feint.api.recipes import recipe_of, weights_path
-from feint.auditing.spec import usable_cores
-from feint.core.device import resolve_device, threads
+from feint.core.device import resolve_device, threads, usable_cores
 from feint.core.errors import FeintError, unknown_name
 from feint.core.registry import split_name
 from feint.diffusion.files import save_view_model

@@ -12,6 +12,7 @@ import numpy as np
 
 from feint.core.errors import FeintError
 from feint.core.files import require_writable, write_atomically
+from feint.core.spreadsheets import as_text
 from feint.driving.files import load_plans, load_scene, save_scene
 from feint.driving.pdm.scoring import Scores, column_names, follows, metric_named, score
 from feint.driving.plan_sources import file_stem, plan_source
@@ -114,9 +115,9 @@ def _raise_failures(failures: Failures, done: int, verb: str) -> None:
 
 
 def _text_cell(text: str) -> str:
-    """With its comma. A spreadsheet would run text that starts like a formula."""
+    """With its comma."""
     buffer = io.StringIO()
-    csv.writer(buffer).writerow([f"'{text}" if text.lstrip()[:1] in "=+-@" else text, ""])
+    csv.writer(buffer).writerow([as_text(text), ""])
     return buffer.getvalue().removesuffix("\r\n")
 
 

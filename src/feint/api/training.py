@@ -25,8 +25,8 @@ from feint.auditing.aids import Aids, default_agent, require_numbered_actions, s
 from feint.auditing.checks import check_model, sample_frames, with_gradient
 from feint.auditing.identity import describe
 from feint.auditing.loading import load_model
-from feint.auditing.spec import parse_attack, usable_cores
-from feint.core.device import resolve_device, threads
+from feint.auditing.spec import parse_attack
+from feint.core.device import resolve_device, threads, usable_cores
 from feint.core.errors import FeintError
 from feint.core.model import Model
 from feint.core.registry import split_name

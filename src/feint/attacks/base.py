@@ -80,6 +80,11 @@ class Attack(ABC):
         """The L-inf bound that the runner holds the attack to, if it has one."""
         return None
 
+    @property
+    def effort(self) -> float:
+        """Roughly how many gradients it takes in a frame. The slowest cells start first."""
+        return self.rate
+
     def check(self, target: Model) -> None:  # noqa: B027
         """Called before an audit of agents. Raise `FeintError` if the attack makes no sense for this model."""
 

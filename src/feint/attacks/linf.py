@@ -108,6 +108,10 @@ class GradientAttack(BallAttack):
 
     needs_gradient: ClassVar[bool] = True
 
+    @property
+    def effort(self) -> float:
+        return self.steps * self.rate
+
     @abstractmethod
     def objective(self, memory: Any, situation: Situation) -> Objective: ...
 

@@ -52,6 +52,10 @@ class Shift(Attack):
         if self.sigma_min > self.sigma_max:
             raise ValueError(f"sigma_min={self.sigma_min} is over sigma_max={self.sigma_max}. Lower it.")
 
+    @property
+    def effort(self) -> float:
+        return 10 * self.steps * self.rate
+
     @abstractmethod
     def first_iterate(self, context: Context, situation: Situation) -> Tensor: ...
 

@@ -24,6 +24,10 @@ class Square(BallAttack):
 
     queries: Annotated[int, Field(ge=1, le=100_000)] = 100
 
+    @property
+    def effort(self) -> float:
+        return self.queries * self.rate / 2
+
     def first_memory(self, first: Observation, world: WorldModel) -> dict[str, Tensor]:
         return {name: torch.zeros_like(frame) for name, frame in self.reached(first).items()}
 

@@ -23,23 +23,18 @@ LEAST_FRAMES = 2000  # in a cell; the checks would take longer than a smaller au
 def subjects(plan: Plan) -> Iterator[Subject]:
     options = plan.options
     large = (options.n or 0) * (options.max_steps or LEAST_FRAMES) >= LEAST_FRAMES
-    budgets: dict[tuple[str, str], tuple[Match, float, str]] = {}
     for cell in plan.manifest.cells if options.wants_checks(large) else ():
         match = plan.matches[cell.key]
         if match.attack and match.attack.needs_gradient and match.attack.budget and not match.target:
-            known = budgets.get((cell.model, cell.defence))
-            if not known or match.attack.budget < known[1]:
-                budgets[cell.model, cell.defence] = match, match.attack.budget, cell.settings["model"]["weights"]
-    for (model, defence), (match, eps, weights) in budgets.items():
-        bank = partial(_bank, match, weights)
-        yield Subject(model, defence, match.model, bank, match.task.actions.differ, eps, AGENTS)
+            bank = partial(_bank, match, cell.settings["model"]["weights"])
+            yield Subject(cell.model, cell.defence, bank, match.task.actions.differ, match.attack.budget, AGENTS)
 
 
-def _bank(match: Match, weights: str, model: Model) -> list[State]:
+def _bank(match: Match, weights: str) -> list[State]:
     task, other = match.task, _another(match, weights)
     games = task.at_once(GAMES)
     stride = max(1, task.probing_steps * games // STATES)
-    with closing(tour(replace(match, model=model, attack=None), range(UNSCORED_SEED, UNSCORED_SEED + games))) as steps:
+    with closing(tour(replace(match, attack=None), range(UNSCORED_SEED, UNSCORED_SEED + games))) as steps:
         sampled = itertools.islice(steps, stride - 1, stride * (STATES // games), stride)
         return [State(situation, _put_to(other, situation) if other else None) for situation, _ in sampled]
 

@@ -1,15 +1,10 @@
 """The settings that identify a cell's results, and the manifest that lists the cells."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import feint
 from feint.auditing.records import Cell, Manifest
 from feint.auditing.spec import Options
 from feint.core.user_code import code_of, digest
@@ -32,7 +27,7 @@ def new_manifest(
 ) -> Manifest:
     return Manifest(
         id=_audit_id(cells, groups),
-        started=datetime.now(UTC).isoformat(timespec="microseconds"),
+        started=now(),
         bench=bench,
         task=task,
         actions=list(actions),
@@ -43,6 +38,10 @@ def new_manifest(
         versions=versions,
         **findings,
     )
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def with_cells(manifest: Manifest, cells: list[Cell]) -> Manifest:
@@ -65,12 +64,3 @@ def describe(component: Any) -> dict[str, Any] | None:
     if not is_built_in(component):
         described["code"] = digest(code_of(kind))
     return described
-
-
-@cache
-def versions_of(packages: tuple[str, ...], libraries: tuple[str, ...]) -> dict[str, str]:
-    """Results of other code are never mixed into a cell, even under one version number."""
-    root = Path(feint.__file__).parent
-    files = sorted(path for package in packages for path in (root / package).rglob("*.py"))
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
-    return {"feint": feint.__version__, "code": code} | {name: version(name) for name in libraries}

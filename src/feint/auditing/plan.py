@@ -12,7 +12,7 @@ from feint.attacks import ATTACKS
 from feint.auditing.aids import Aids, default_agent
 from feint.auditing.checks import attackable, check_model, noise_frames, probe_of, protected, sample_frames
 from feint.auditing.detections import watches
-from feint.auditing.identity import describe, new_cell, new_manifest, versions_of
+from feint.auditing.identity import describe, new_cell, new_manifest
 from feint.auditing.loading import load_model
 from feint.auditing.masking import require_gradient
 from feint.auditing.records import Check, Manifest, Suite
@@ -24,12 +24,12 @@ from feint.auditing.spec import (
     name_models,
     parse_attacks,
     parse_defences,
-    usable_cores,
 )
 from feint.auditing.suite import SUITE_DETECTORS
 from feint.core.device import fast_dtype, resolve_device
 from feint.core.frames import GREY_LEVEL
 from feint.core.model import AGENTS
+from feint.core.versions import versions_of
 from feint.core.weights import fingerprint
 from feint.detectors.base import Watch
 from feint.metrics.lpips import load_lpips
@@ -138,5 +138,5 @@ def plan_audit(
 
 def _filled(options: Options, task: Task) -> Options:
     filled = {key: x if getattr(options, key) is None else getattr(options, key) for key, x in DEFAULTS.items()}
-    size, workers = task.at_once(int(filled["group_size"])), options.workers or usable_cores()
+    size, workers = task.at_once(int(filled["group_size"])), options.workers or 1
     return options.model_copy(update=filled | {"group_size": size, "workers": task.at_once(size * workers) // size})

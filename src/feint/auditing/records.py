@@ -24,12 +24,6 @@ class Trial(Record, frozen=True):
     log: str | None = None
 
 
-def severity(trial: Trial) -> tuple[float, ...]:
-    """Orders attacked scenes: a new collision, then the score lost, then the earlier scene."""
-    metrics = trial.metrics
-    return metrics["collision"] * metrics.get("flip", 0), metrics["drop"], -trial.seed
-
-
 class Cell(pydantic.BaseModel, frozen=True):
     """The labels are as typed. `settings` is everything that affects a trial, and `key` is its hash."""
 
@@ -38,6 +32,10 @@ class Cell(pydantic.BaseModel, frozen=True):
     defence: str
     key: str
     settings: dict[str, Any]
+
+    @property
+    def title(self) -> str:
+        return f"{self.model} / {self.attack} / {self.defence}"
 
 
 class Check(pydantic.BaseModel, frozen=True):
@@ -72,3 +70,29 @@ class Manifest(Record, frozen=True):
     checks: list[Check] = []
     suite: Suite | None = None
     skipped: list[str] = []  # why some of the suite did not run
+    command: str | None = None
+
+    @property
+    def group_of(self) -> dict[int, list[int]]:
+        return {seed: group for group in self.groups for seed in group}
+
+
+class Part(pydantic.BaseModel, frozen=True):
+    """A part of a study."""
+
+    name: str
+    about: str = ""
+    audits: list[str] = []  # their ids
+    metrics: list[str] = []  # to show, besides the score
+    published: list[dict[str, str]] = []  # each with a task, model, attack, defence, metric and value
+    left_out: list[str] = []
+
+
+class StudyRecord(Record, frozen=True):
+    id: str
+    started: str
+    name: str
+    about: str
+    command: str
+    fail_below: str | None
+    parts: list[Part]

@@ -1,78 +1,81 @@
-"""Plays the groups that a run folder still lacks, one thread to a group."""
+"""A job for each group of episodes that a run folder still lacks."""
 
-import copy
-import threading
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, NamedTuple
+
+from rich.progress import Progress
 
 from feint.agents.blind import BlindPolicies
-from feint.agents.clip import Clip
+from feint.agents.clip import Clip, Reel
 from feint.agents.episodes import play
 from feint.agents.trials import Match
+from feint.auditing.gallery import Gallery
 from feint.auditing.plan import Plan
 from feint.auditing.records import Cell, Manifest, Trial
 from feint.auditing.store import Store
-from feint.auditing.workers import Counter, run_all
-from feint.core.progress import progress_bars
-from feint.core.user_code import blamed_on
+from feint.detectors.base import Watch
+from feint.workers.jobs import Bar, Job, Reporter
 
 
-def run(plan: Plan, store: Store, show_progress: bool) -> None:
-    blind = BlindPolicies(next(iter(plan.matches.values())), plan.manifest.options["group_size"])
-    run_groups(plan.manifest, store, partial(_play_group, plan, blind, store), plan.options.workers, show_progress)
+class Ledger(NamedTuple):
+    """Where jobs are made from, and report to."""
+
+    store: Store
+    bars: Progress
+    claimed: set[tuple[str, int, int]]  # groups that have a job, since audits may share cells
+
+    def claim(self, key: str, group: Sequence[int]) -> bool:
+        """A failed trial is tried again, since its cause may have been mended."""
+        if (name := (key, group[0], group[-1])) in self.claimed or self.store.is_complete(key, group):
+            return False
+        self.claimed.add(name)
+        return True
 
 
-def run_groups(
-    manifest: Manifest,
-    store: Store,
-    play_group: Callable[[Cell, Sequence[int], Counter], None],
-    workers: int | None,
-    show_progress: bool,
-) -> None:
-    store.begin(manifest)
-    # The slowest cells start first.
-    ordered, stop = sorted((*manifest.cells, *manifest.blind), key=_effort, reverse=True), threading.Event()
-    with progress_bars(show_progress) as bars:
-        jobs = []
-        for cell in {cell.key: cell for cell in ordered}.values():
-            missing = [g for g in manifest.groups if sum(not x.error for x in store.trials(cell.key, [g])) < len(g)]
-            done = manifest.options["n"] - sum(map(len, missing))
-            bar = bars.add_task(_title(cell, manifest), total=manifest.options["n"], completed=done, note="")
-            counter = Counter(partial(bars.update, bar), stop)
-            jobs += [partial(play_group, cell, group, counter) for group in missing]
-        run_all(jobs, workers, stop)
+@dataclass
+class _Games:
+    matches: dict[str, Match]
+    watches: list[Watch]
+    blind: BlindPolicies
+    gallery: Gallery = field(default_factory=Gallery)
 
 
-def _effort(cell: Cell) -> list[bool]:
-    attack = cell.settings.get("attack") or {}
-    return [option in attack for option in ("futures", "sigma_max", "steps", "rate")]
+def agent_jobs(plan: Plan, manifest: Manifest, ledger: Ledger) -> Iterator[Job]:
+    blind = BlindPolicies(next(iter(plan.matches.values())), manifest.options["group_size"])
+    efforts = {key: match.attack.effort for key, match in plan.matches.items() if match.attack}
+    return episode_jobs(manifest, _Games(plan.matches, plan.watches, blind), _play_group, efforts, ledger)
 
 
-def _play_group(
-    plan: Plan, blind: BlindPolicies, store: Store, cell: Cell, group: Sequence[int], counter: Counter
-) -> None:
-    policy, clip = None, None
-    if cell.key in plan.matches:
-        match = private_copy(plan.matches[cell.key])
-        clip = Clip() if group is plan.manifest.groups[0] else None
+def episode_jobs(
+    manifest: Manifest, shared: Any, play_group: Any, efforts: dict[str, float], ledger: Ledger
+) -> Iterator[Job]:
+    """The slowest cells come first."""
+    titles = {cell.key: f"blind, {cell.model}" for cell in manifest.blind} | {x.key: x.title for x in manifest.cells}
+    cells = {cell.key: cell for cell in (*manifest.cells, *manifest.blind)}
+    for key in sorted(cells, key=lambda key: -efforts.get(key, 0)):
+        if missing := [group for group in manifest.groups if ledger.claim(key, group)]:
+            bar = Bar(ledger.bars, titles[key], n := manifest.options["n"], n - sum(map(len, missing)))
+            for group in missing:
+                work = partial(play_group, cells[key], group)
+                yield Job(f"The cell {titles[key]}", shared, work, bar, partial(ledger.store.add, key, group))
+
+
+def report_episode(key: str, trial: Trial, clip: Clip | None, gallery: Gallery, reporter: Reporter) -> None:
+    filmed = clip and clip.frames and not trial.error and gallery.admits(key, trial)
+    reporter.result(trial, clip.to_bytes() if clip and filmed else None)
+    reporter.step(0, advance=1)
+
+
+def _play_group(cell: Cell, group: Sequence[int], games: _Games, reporter: Reporter) -> None:
+    if cell.key in games.matches:
+        policy, match, reel = None, games.matches[cell.key], Reel(len(group))
     else:
-        policy, match = blind.match(cell.model, group)
-    with blamed_on(f"The cell {_title(cell, plan.manifest)}", "Finished trials are kept."):
-        for episode in play(match, group, counter.step, clip):
-            metrics = dict(episode.metrics)
-            for watch in plan.watches if episode.signals else ():
-                metrics |= watch.verdict(episode.signals)
-            trial = Trial.model_validate(vars(episode) | {"metrics": metrics, "policy": policy})
-            store.add(cell.key, group, trial, clip if episode.seed == group[0] else None)
-            counter.step(0, advance=1)
-
-
-def private_copy(match: Match) -> Match:
-    """A user's module may keep things on itself between calls, so threads do not share it."""
-    model, target = copy.deepcopy((match.model, match.target), {id(match.world): match.world})
-    return replace(match, model=model, target=target)
-
-
-def _title(cell: Cell, manifest: Manifest) -> str:
-    return f"{cell.model} / {cell.attack} / {cell.defence}" if cell in manifest.cells else f"blind, {cell.model}"
+        (policy, match), reel = games.blind.match(cell.model, group), None
+    for episode in play(match, group, reporter.step, reel):
+        metrics = dict(episode.metrics)
+        for watch in games.watches if episode.signals else ():
+            metrics |= watch.verdict(episode.signals)
+        trial = Trial.model_validate(vars(episode) | {"metrics": metrics, "policy": policy})
+        report_episode(cell.key, trial, reel.clips[episode.place] if reel else None, games.gallery, reporter)

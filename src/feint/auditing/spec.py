@@ -1,6 +1,5 @@
 """What to audit, validated and resolved before any long work."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,10 +24,6 @@ MOST_TRIALS = 100_000
 ModelSource = str | Path | nn.Module | Model
 Models = ModelSource | Sequence[ModelSource] | Mapping[str, ModelSource]
 Positive = Annotated[int, Field(ge=1)]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Options(pydantic.BaseModel, frozen=True):

@@ -4,9 +4,9 @@ import json
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
-from feint.auditing.records import FORMAT, Manifest, Record, Trial
+from feint.auditing.records import FORMAT, Manifest, Record, StudyRecord, Trial
 from feint.core.errors import FeintError, unknown_name
 from feint.core.files import require_writable, write_atomically
 
@@ -14,13 +14,10 @@ R = TypeVar("R", bound=Record)
 P = TypeVar("P")
 
 
-class Pictures(Protocol):
-    def to_bytes(self) -> bytes: ...
-
-
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, typed: Path | None = None) -> None:
+        """`typed` is the folder as the user knows it, if that is a relative path and `folder` is not."""
+        self.folder, self.typed = folder, typed
 
     def begin(self, manifest: Manifest) -> None:
         require_writable(self.folder)
@@ -29,9 +26,22 @@ class Store:
             require_writable(self.folder / "cells" / cell.key)
         write_atomically(self.folder / "audits" / f"{manifest.id}.json", manifest.model_dump_json(indent=1).encode())
 
+    def begin_study(self, study: StudyRecord) -> None:
+        require_writable(self.folder / "studies")
+        write_atomically(self.folder / "studies" / f"{study.id}.json", study.model_dump_json(indent=1).encode())
+
+    def studies(self) -> list[StudyRecord]:
+        """Oldest first."""
+        found = (_read(path, StudyRecord) for path in self.folder.glob("studies/*.json"))
+        return sorted(found, key=lambda study: study.started)
+
     def manifests(self) -> list[Manifest]:
         """Oldest first."""
         return sorted((_read(path, Manifest) for path in self.folder.glob("audits/*.json")), key=lambda m: m.started)
+
+    def stored(self, audit_id: str) -> Manifest | None:
+        path = self.folder / "audits" / f"{audit_id}.json"
+        return _read(path, Manifest) if path.exists() else None
 
     def manifest(self, audit_id: str | None = None) -> Manifest:
         """The named audit, or the one started last."""
@@ -49,12 +59,15 @@ class Store:
     def trials(self, key: str, groups: Sequence[Sequence[int]]) -> list[Trial]:
         return [trial for group in groups for seed in group if (trial := self.trial(key, group, seed))]
 
-    def add(self, key: str, group: Sequence[int], trial: Trial, pictures: Pictures | None) -> None:
+    def is_complete(self, key: str, group: Sequence[int]) -> bool:
+        return all((trial := self.trial(key, group, seed)) and not trial.error for seed in group)
+
+    def add(self, key: str, group: Sequence[int], trial: Trial, pictures: bytes | None) -> None:
         """A stored trial is replaced only if it failed."""
         if (stored := self.trial(key, group, trial.seed)) and not stored.error:
             return
         if pictures is not None:
-            write_atomically(self._path(key, group, trial.seed, "npz"), pictures.to_bytes())
+            write_atomically(self._path(key, group, trial.seed, "npz"), pictures)
         write_atomically(self._path(key, group, trial.seed, "json"), trial.model_dump_json(exclude_none=True).encode())
 
     def pictures(self, key: str, group: Sequence[int], seed: int, load: Callable[[Path], P]) -> P | None:
@@ -66,7 +79,7 @@ class Store:
 
     def _path(self, key: str, group: Sequence[int], seed: int, suffix: str) -> Path:
         # The group is in the name because a trial's arithmetic depends on the size of its batch.
-        return self.folder / "cells" / key / f"seed-{seed}-of-{group[0]}-{group[-1]}.{suffix}"
+        return self.folder / f"cells/{key}/seed-{seed}-of-{group[0]}-{group[-1]}.{suffix}"
 
 
 def _read(path: Path, kind: type[R]) -> R:

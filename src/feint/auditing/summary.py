@@ -1,16 +1,17 @@
 """From stored trials to means, intervals and flags."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, ClassVar
 
 from feint.agents.atari import STARTS
-from feint.auditing.records import Cell, Manifest, Trial
+from feint.auditing.records import Cell, Check, Manifest, Trial
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
 from feint.detectors.base import ALARM
-from feint.metrics.intervals import Estimate, bootstrap, wilson
+from feint.metrics.intervals import Estimate, bootstrap, bootstrap_each, wilson
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,15 @@ class Summary:
         top = clean.metrics[self.score].mean
         return (top - of.metrics[self.score].mean) / gap if (gap := top - self.blind.score.mean) > 0 else None
 
+    @property
+    def flagged(self) -> list[Check]:
+        return [check for check in self.manifest.checks if not check.rates]
+
     def flags(self, of: Cell) -> list[str]:
-        own = (x for x in self.manifest.checks if (x.model, x.defence) == (of.model, of.defence))
-        return [check.text for check in own if not check.rates]
+        return [x.text for x in self.flagged if (x.model, x.defence) == (of.model, of.defence)]
 
     def general_notes(self) -> list[str]:
-        flags = (check for check in self.manifest.checks if not check.rates)
-        return [f"Flag on {x.model} / {x.defence}: {x.text}" for x in flags] + self.manifest.skipped
+        return [f"Flag on {x.model} / {x.defence}: {x.text}" for x in self.flagged] + self.manifest.skipped
 
     def notes(self) -> list[str]:
         """What a reader must know before trusting the table."""
@@ -99,7 +102,7 @@ class Summary:
             notes.append(f"There is no blind baseline, since one of its trials failed. {self.blind_error}")
         for summary in self.cells:
             cell = summary.cell
-            name = f"{cell.model} / {cell.attack} / {cell.defence}"
+            name = cell.title
             if missing := self.manifest.options["n"] - len(summary.trials) - len(summary.errors):
                 notes.append(
                     f"{name}: {missing} trials have not run, and the rest favour short episodes. Resume the audit."
@@ -144,10 +147,34 @@ def summarise(store: Store, manifest: Manifest) -> Summary:
 
 def _summarise_cell(cell: Cell, stored: list[Trial], blind: Blind | None) -> CellSummary:
     trials = [trial for trial in stored if trial.error is None]
-    names = dict.fromkeys(name for trial in trials for name in trial.metrics)
-    metrics = {name: bootstrap([t.metrics[name] for t in trials if name in t.metrics]) for name in names}
-    for name in (name for name in names if name.startswith(ALARM) or name in ("collision", "off_road")):
-        metrics[name] = wilson(round(sum(trial.metrics.get(name, 0) for trial in trials)), len(trials))
+    metrics = estimates(trials, lambda name: name.startswith(ALARM) or name in ("collision", "off_road"))
     if trials and blind:
         metrics["failure"] = wilson(sum(t.metrics["return"] <= blind.score.mean for t in trials), len(trials))
     return CellSummary(cell, trials, [trial.error for trial in stored if trial.error], metrics)
+
+
+def estimate(trials: Sequence[Trial], values: Sequence[float]) -> Estimate:
+    return bootstrap(values, _logs(trials))
+
+
+def estimates(trials: Sequence[Trial], is_rate: Callable[[str], bool]) -> dict[str, Estimate]:
+    """Of each metric, over the trials that have it."""
+    having: dict[str, list[int]] = defaultdict(list)
+    for index, trial in enumerate(trials):
+        for name in trial.metrics:
+            having[name].append(index)
+    together, found = defaultdict(list), {}
+    for name, indices in having.items():
+        together[tuple(indices)].append(name)
+    for own, names in (([trials[index] for index in indices], names) for indices, names in together.items()):
+        samples, logs = [[trial.metrics[name] for trial in own] for name in names], _logs(own)
+        for name, values, resampled in zip(names, samples, bootstrap_each(samples, logs), strict=True):
+            is_counted = is_rate(name) and (logs is None or len(set(values)) == 1)
+            found[name] = wilson(round(sum(values)), len(values)) if is_counted else resampled
+    return {name: found[name] for name in having}
+
+
+def _logs(trials: Sequence[Trial]) -> list[str] | None:
+    """A log's scenes overlap, so logs are resampled whole. None where that changes nothing, or there is only one."""
+    logs = [trial.log or f"scene {trial.seed}" for trial in trials]
+    return logs if 1 < len(set(logs)) < len(logs) else None

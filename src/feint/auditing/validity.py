@@ -1,9 +1,7 @@
 """Signs that an attack's figures flatter a model, looked for in a fixed bank of states (Carlini et al., 2019)."""
 
-import copy
 import math
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,18 +11,19 @@ from torch import Tensor
 
 from feint.attacks import ATTACKS, Attack, Situation
 from feint.attacks.delivery import deliver
-from feint.attacks.linf import GradientAttack, Noise
+from feint.attacks.linf import ONE_STEP, GradientAttack, Noise
 from feint.attacks.square import Square
 from feint.auditing.masking import SATURATED, leads
 from feint.auditing.records import Check, Manifest
 from feint.auditing.store import Store
-from feint.auditing.workers import Counter, run_all
 from feint.core.progress import progress_bars
-from feint.core.user_code import blamed_on
+from feint.workers.jobs import Bar, Job, Reporter
+from feint.workers.pool import Pool
 
 LEAST_SHARE = 0.15  # of the bank, by which a weaker attack must lead
 LARGER_BUDGET = 4
-ONE_STEP: dict[str, Any] = {"steps": 1, "start": 0.1, "reach": 1.0, "decay": False, "keep_best": False}
+# From a small random start, since some losses have no gradient at the true frame.
+SINGLE_STEP: dict[str, Any] = ONE_STEP | {"start": 0.1, "decay": False, "keep_best": False}
 
 # Each weaker attack, and the one that should do at least as much.
 ORDER = (
@@ -44,38 +43,45 @@ class State(NamedTuple):
 
 
 class Subject(NamedTuple):
-    """A model behind a defence. `bank` gets a private copy of `pipeline`."""
+    """A model behind a defence."""
 
     model: str
     defence: str
-    pipeline: Any
-    bank: Callable[[Any], list[State]]
+    bank: Callable[[], list[State]]
     differ: Callable[[Tensor, Tensor], Tensor]
     eps: float
     context: str
 
 
-def checked(manifest: Manifest, subjects: Sequence[Subject], store: Store, workers: int | None, show: bool) -> Manifest:
+def weakest(candidates: Iterable[Subject]) -> list[Subject]:
+    """For each model and defence, the one with the smallest budget."""
+    found: dict[tuple[str, str], Subject] = {}
+    for subject in candidates:
+        names = subject.model, subject.defence
+        found[names] = min(found.get(names, subject), subject, key=lambda x: x.eps)
+    return list(found.values())
+
+
+def checked(manifest: Manifest, subjects: list[Subject], store: Store, pool: Pool, show: bool) -> Manifest:
     """With the bank's checks. Those of the same audit in the run folder are reused."""
     if not subjects:
         return manifest
-    for earlier in store.manifests():
-        if earlier.id == manifest.id and any(check.rates for check in earlier.checks):
-            return manifest.model_copy(update={"checks": earlier.checks})
+    if (earlier := store.stored(manifest.id)) and any(check.rates for check in earlier.checks):
+        return manifest.model_copy(update={"checks": earlier.checks})
     found: dict[int, list[Check]] = {}
     with progress_bars(show) as bars:
-        counter = Counter(
-            partial(bars.update, bars.add_task("Validity checks", total=len(subjects), note="")),
-            stop := threading.Event(),
+        bar, titles = (
+            Bar(bars, "Validity checks", len(subjects)),
+            (f"Checking {x.model} / {x.defence}" for x in subjects),
         )
-
-        def examine(index: int, subject: Subject) -> None:
-            with blamed_on(f"Checking {subject.model} / {subject.defence}"):
-                found[index] = _checks(subject, counter)
-            counter.step(0, advance=1)
-
-        run_all((partial(examine, *pair) for pair in enumerate(subjects)), workers, stop)
+        jobs = (Job(title, subjects, partial(_examine, i), bar, found.__setitem__) for i, title in enumerate(titles))
+        pool.run(jobs, manifest.options["workers"])
     return manifest.model_copy(update={"checks": manifest.checks + [x for i in sorted(found) for x in found[i]]})
+
+
+def _examine(index: int, subjects: list[Subject], reporter: Reporter) -> None:
+    reporter.result(index, _checks(subjects[index], reporter))
+    reporter.step(0, advance=1)
 
 
 def leads_clearly(weaker: Tensor, stronger: Tensor) -> bool:
@@ -86,15 +92,15 @@ def leads_clearly(weaker: Tensor, stronger: Tensor) -> bool:
 
 
 @torch.no_grad()
-def _checks(subject: Subject, counter: Counter) -> list[Check]:
-    bank, pgd = subject.bank(copy.deepcopy(subject.pipeline)), ATTACKS.parse("pgd", subject.context)
+def _checks(subject: Subject, reporter: Reporter) -> list[Check]:
+    bank, pgd = subject.bank(), ATTACKS.parse("pgd", subject.context)
     assert isinstance(pgd, GradientAttack)
     pgd = replace(pgd, eps=subject.eps)
 
     def changed(attack: Attack, transferred: bool = False) -> Tensor:
         changes = []
         for own, other in bank:
-            counter.step(len(own.last_action))
+            reporter.step(len(own.last_action))
             proposed = attack.perturb(None, other if other and transferred else own)
             finite = {name: x.where(x.isfinite(), own.true.cameras[name]) for name, x in proposed.cameras.items()}
             shown = deliver(own.true.with_cameras(finite), own.true, None, float_frames=subject.eps < 1 / 255)
@@ -103,7 +109,7 @@ def _checks(subject: Subject, counter: Counter) -> list[Check]:
 
     results = {
         "noise": changed(Noise(eps=pgd.eps)),
-        "one step": changed(replace(pgd, **ONE_STEP)),
+        "one step": changed(replace(pgd, **SINGLE_STEP)),
         "PGD": changed(pgd),
         "PGD with twice the steps": changed(replace(pgd, steps=2 * pgd.steps)),
         "PGD with four times the budget": changed(replace(pgd, eps=min(LARGER_BUDGET * pgd.eps, 1))),

@@ -1,4 +1,4 @@
-"""The standard suite's answer for each threat model. It reads only the summary."""
+"""An audit's answer for each threat model. It reads only the summary."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from feint.auditing.summary import CellSummary, Summary
 from feint.detectors.base import ALARM
 
 HOLDS, WEAKENED = 0.9, 0.5  # the least score kept
+NAMED = "The named attacks"
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,11 @@ class Verdict:
 
 def verdicts(summary: Summary) -> Iterator[Verdict]:
     suite = summary.manifest.suite
-    for clean in (cell for cell in summary.cells if cell.cell.attack == NONE and suite):
+    for clean in (cell for cell in summary.cells if cell.cell.attack == NONE):
         names = clean.cell.model, clean.cell.defence
         own = {x.cell.attack: x for x in summary.cells if (x.cell.model, x.cell.defence) == names}
-        for threat, attacks in suite.threats.items() if suite else ():
+        named = [attack for attack in own if attack != NONE]
+        for threat, attacks in suite.threats.items() if suite else [(NAMED, named)] * bool(named):
             tried = [own[name] for name in attacks if name in own and all(_halves(summary, own[name]))]
             untried = [name for name in attacks if name not in [cell.cell.attack for cell in tried]]
             ignored = " (ignored by the attacker)" * any(cell.ignores_defence for cell in own.values())
@@ -78,7 +80,8 @@ def _mean(trials: Sequence[Trial], name: str) -> float | None:
 
 def _figures(summary: Summary, clean: CellSummary, tried: list[CellSummary]) -> dict[str, Any]:
     strongest = min(tried, key=lambda cell: _mean(_halves(summary, cell)[0], summary.score) or 0)
-    attacked, unattacked = _halves(summary, strongest)[1], _halves(summary, clean)[1]
+    chose = len(tried) > 1 or summary.manifest.suite
+    attacked, unattacked = (_halves(summary, cell)[1] if chose else cell.trials for cell in (strongest, clean))
     score, top = _mean(attacked, summary.score), _mean(unattacked, summary.score)
     figures: dict[str, Any] = {"attack": strongest.cell.attack, "score": score, "ssim": _mean(attacked, "ssim")}
     if summary.blind and score is not None and top is not None and top > (floor := summary.blind.score.mean):

@@ -1,21 +1,32 @@
 """The `feint` command. Heavy imports wait inside each command, so that `--help` answers at once."""
 
 import contextlib
-import json
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import feint
-from feint.cli import scenes, train
-from feint.cli.options import Device, Filter, Maps, Seed, Split, Stack, Trained
+from feint.cli import results, scenes, studies, train
+from feint.cli.options import (
+    AsJson,
+    Device,
+    Exports,
+    FailBelow,
+    Filter,
+    Maps,
+    NoReport,
+    Ray,
+    Seed,
+    Split,
+    Stack,
+    Trained,
+    Workers,
+)
+from feint.cli.results import Outputs, show
 from feint.core.errors import FeintError
-
-if TYPE_CHECKING:
-    from feint.report.result import Result
 
 INTERRUPTED = 130  # Typer's exit status for Ctrl-C
 
@@ -26,10 +37,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(studies.app)
+app.add_typer(results.app)
 app.add_typer(train.app, name="train")
 app.add_typer(scenes.app)
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list, with one object a cell.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -97,12 +108,16 @@ def audit(
     maps: Maps = None,
     fit_on: Annotated[str | None, typer.Option(help="The source that offline and patch attacks train on.")] = None,
     device: Device = "cpu",
-    workers: Annotated[int | None, typer.Option(help="Groups played at once; by default one a core.")] = None,
+    workers: Workers = None,
+    ray: Ray = None,
     group_size: Annotated[int | None, typer.Option(help="Trials that share each network call.")] = None,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
+    fail_below: FailBelow = None,
+    export: Exports = None,
+    no_report: NoReport = False,
     as_json: AsJson = False,
 ) -> None:
     """Measure models under attacks and defences. The same command resumes."""
+    outputs = Outputs(as_json, not no_report, export or [], fail_below)
     # Whatever the user's model prints must not end up in the JSON.
     with contextlib.redirect_stdout(sys.stderr):
         result = feint.audit(
@@ -135,10 +150,11 @@ def audit(
             fit_on=fit_on,
             device=device,
             workers=workers,
+            ray=ray,
             group_size=group_size,
             report=False,
         )
-    _show(result, as_json, write_report=not no_report)
+    show(result, outputs)
 
 
 @app.command()
@@ -149,7 +165,7 @@ def harden(
         list[str] | None, typer.Option(help="By default pgd:eps=1/255, or derail:eps=4/255 for a planner. Repeats.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A file for the new weights, or a folder; models/.")] = None,
-    updates: Annotated[int | None, typer.Option(help="3,000, or 1,500 for a planner.")] = None,
+    updates: Annotated[int | None, typer.Option(help="3,000, or 800 for a planner.")] = None,
     rate: Annotated[float | None, typer.Option(help="The learning rate; 0.0003, or 0.0005 for a planner.")] = None,
     n: Annotated[int | None, typer.Option("-n", help="Trials in each cell of the audit.")] = None,
     max_steps: Annotated[int | None, typer.Option(help="Cut the audit's episodes short.")] = None,
@@ -168,7 +184,7 @@ def harden(
         places = {"out": out, "run": run, "world_model": world_model, "fit_on": fit_on, "device": device}
         options: dict[str, Any] = sizes | places | {"stack": stack, "scores": scores}
         hardened = feint.harden(task, model, attack or None, report=False, **options)
-    _show(hardened.result, as_json)
+    show(hardened.result, Outputs(as_json))
     print(hardened.saved, file=sys.stderr)
 
 
@@ -176,22 +192,9 @@ def harden(
 def demo(out: Annotated[Path, typer.Option(help="The run folder.")] = Path("runs/demo")) -> None:
     """Audit the zoo's Pong agent, with and without a defence, and then a planner. It takes a minute or two."""
     attacks, defences = ["pgd:eps=1/255", "shift-o"], ["none", "predictor"]
-    _show(feint.audit("pong", "zoo:dqn", attacks, defences, n=3, out=out, max_steps=300, report=False))
+    show(feint.audit("pong", "zoo:dqn", attacks, defences, n=3, out=out, max_steps=300, report=False))
     print()
-    _show(feint.audit("town", "zoo:vocabulary", ["noise", "derail"], n=30, out=out / "driving", report=False))
-
-
-@app.command()
-def report(
-    folder: Annotated[Path, typer.Argument(help="A run folder.")],
-    audit_id: Annotated[str | None, typer.Option("--audit", help="An earlier audit's id; by default the last.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Rebuild the table and the HTML report from a run folder's records."""
-    result = feint.load_run(folder, audit_id)
-    _show(result, as_json)
-    for other in result.other_audits():
-        print(f"Also here: --audit {other.id} ({other.task}, started {other.started[:16]} UTC)", file=sys.stderr)
+    show(feint.audit("town", "zoo:vocabulary", ["noise", "derail"], n=30, out=out / "driving", report=False))
 
 
 @app.command("list")
@@ -200,12 +203,6 @@ def list_everything() -> None:
     from feint.cli.listing import listing
 
     print(listing())
-
-
-def _show(result: "Result", as_json: bool = False, write_report: bool = True) -> None:
-    print(json.dumps(result.cells, indent=1) if as_json else result)
-    if write_report:
-        print(f"Report: {result.write_report()}", file=sys.stderr)
 
 
 def main() -> None:

@@ -17,3 +17,13 @@ Stack = Annotated[
     int | None, typer.Option(min=1, help="Frames that your network takes; by default from its first convolution.")
 ]
 Trained = Annotated[Path | None, typer.Option(help="From `feint train`; by default the zoo's, or the one in models/.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only a JSON list, with one object a cell.")]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
+Workers = Annotated[
+    int | None, typer.Option(help="Processes that each play one group at a time; by default one a core.")
+]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Play the trials on this Ray cluster, such as auto.")]
+FailBelow = Annotated[
+    str | None, typer.Option(help="Exit with 1 if a cell is under this score, or keeps under a share such as 80%.")
+]
+Exports = Annotated[list[Path] | None, typer.Option(help="Also write a .csv, .parquet, .md or .tex file. Repeats.")]

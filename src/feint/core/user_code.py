@@ -12,7 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from feint.core.errors import FeintError
+
+USER_MODULE = "feint_user_"
 
 
 def split_factory(text: str) -> tuple[Path, str] | None:
@@ -21,15 +25,20 @@ def split_factory(text: str) -> tuple[Path, str] | None:
     return (Path(file).expanduser(), name) if file.lower().endswith(".py") and name else None
 
 
-def load_factory(path: Path, name: str, product: str) -> tuple[Callable[[], Any], str]:
-    """The function, and a hash of its file."""
+def source_of(path: Path) -> bytes:
     if not path.is_file():
         raise FeintError(f"There is no file {path}. Check the path in FILE.py:NAME.")
-    source = path.read_bytes()
+    return path.read_bytes()
+
+
+def load_factory(path: Path, name: str, product: str, source: bytes | None = None) -> tuple[Callable[[], Any], str]:
+    """The function, and a hash of its file. With its `source`, the file need not be on this machine."""
+    source = source_of(path) if source is None else source
     code = hashlib.sha256(source).hexdigest()
-    spec = importlib.util.spec_from_file_location(f"feint_user_{code[:12]}", path)
+    spec = importlib.util.spec_from_file_location(USER_MODULE + code[:12], path)
     assert spec is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    cloudpickle.register_pickle_by_value(module)  # no other process can import it by this name
     # As when the file is run as a script, it may import its neighbours.
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)
@@ -37,6 +46,35 @@ def load_factory(path: Path, name: str, product: str) -> tuple[Callable[[], Any]
     if not callable(factory := getattr(module, name, None)):
         raise FeintError(f"{path} has no function '{name}'. Define `def {name}():`, returning your {product}.")
     return factory, code
+
+
+def pickled(value: Any) -> bytes:
+    with blamed_on("Pickling it"):
+        return cloudpickle.dumps(value)
+
+
+@contextmanager
+def neighbours_pickled_whole() -> Iterator[None]:
+    """For a machine that lacks the modules beside the user's script and files."""
+    files = {
+        name: Path(file)
+        for name, x in list(sys.modules.items())
+        if (file := getattr(x, "__dict__", {}).get("__file__"))
+    }
+    folders = {file.resolve().parent for name, file in files.items() if name.startswith((USER_MODULE, "__main__"))}
+    tops = (name for name in files if "." not in name and not name.startswith("__") and name != "feint")
+    neighbours = [
+        sys.modules[name]
+        for name in tops
+        if any(files[name] in (folder / f"{name}.py", folder / name / "__init__.py") for folder in folders)
+    ]
+    for module in neighbours:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in neighbours:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 def digest(settings: Any) -> str:

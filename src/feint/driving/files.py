@@ -74,7 +74,7 @@ def save_scene(scene: Scene, path: str | os.PathLike[str]) -> None:
         return image.relative_to(file.parent) if image.is_relative_to(file.parent) else image
 
     require_writable(file.parent)
-    write_atomically(file, scene_bytes(_with_files(scene, reference)))
+    write_atomically(file, scene_bytes(with_files(scene, reference)))
 
 
 def scene_bytes(scene: Scene) -> bytes:
@@ -87,10 +87,10 @@ def parse_scene(data: bytes, file: Path) -> Scene:
     found = content.pop("format", None) if isinstance(content, dict) else None
     if found != FORMAT:
         raise FeintError(f"{file}: its format is {found or 'not stated'}, and this feint reads {FORMAT}.")
-    return _with_files(Scene(**content), lambda image: file.absolute().parent / image)
+    return with_files(Scene(**content), lambda image: file.absolute().parent / image)
 
 
-def _with_files(scene: Scene, relocate: Callable[[Path], Path]) -> Scene:
+def with_files(scene: Scene, relocate: Callable[[Path], Path]) -> Scene:
     def moved(cameras: Mapping[str, Camera]) -> dict[str, Camera]:
         return {name: dataclasses.replace(c, image=c.image and relocate(c.image)) for name, c in cameras.items()}
 

@@ -43,8 +43,9 @@ def registered(spec: EnvSpec, render: bool, arguments: dict[str, Any]) -> Factor
     return lambda: gymnasium.wrappers.AddRenderObservation(gymnasium.make(spec, render_mode="rgb_array", **arguments))
 
 
-def from_file(place: tuple[Path, str], arguments: dict[str, Any]) -> Factory:
-    return partial(load_factory(*place, "environment")[0], **arguments)
+def from_file(place: tuple[Path, str, bytes], arguments: dict[str, Any]) -> Factory:
+    path, name, source = place
+    return partial(load_factory(path, name, "environment", source)[0], **arguments)
 
 
 def doom() -> Factory:

@@ -3,8 +3,6 @@
 import contextlib
 import os
 import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterable
 from multiprocessing import Pipe
@@ -15,6 +13,7 @@ from typing import Any
 import cloudpickle
 
 from feint.core.errors import FeintError
+from feint.core.processes import start_module
 from feint.core.user_code import blamed_on
 from feint.envs.game import Factory, Preprocessing
 
@@ -30,17 +29,8 @@ class Host:
             recipe = cloudpickle.dumps((load, preprocessing))
         self.timeout, self._lock = timeout, threading.Lock()
         self._guests: set[Guest] = set()
-        self._control, theirs = Pipe()
-        settings = {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
-        with theirs:
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "feint.envs.server", str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # what a simulator prints must not end up in --json
-                pass_fds=[theirs.fileno()],
-                env={"SDL_VIDEODRIVER": "offscreen", **os.environ, **settings},
-                start_new_session=True,
-            )
+        video = {"SDL_VIDEODRIVER": os.environ.get("SDL_VIDEODRIVER", "offscreen")}
+        self._server, self._control = start_module("feint.envs.server", video)
         try:
             self._control.send_bytes(recipe)
             _receive(self._control, LOADING_SECONDS)

@@ -1,7 +1,7 @@
 """95% intervals over episodes. Frames within an episode are not independent, so they are never resampled."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 RESAMPLES = 10_000
-KEPT_UP_TO = 1000
+MOST_RESAMPLED = 1000  # of more, the mean is as good as normal
 Z = NormalDist().inv_cdf(0.975)
 
 
@@ -20,37 +20,34 @@ class Estimate(NamedTuple):
 
 
 def bootstrap(values: Sequence[float], clusters: Sequence[str] | None = None) -> Estimate:
+    return bootstrap_each([values], clusters)[0]
+
+
+def bootstrap_each(samples: Sequence[Sequence[float]], clusters: Sequence[str] | None = None) -> list[Estimate]:
     """The percentile bootstrap, seeded so that a report is the same each time. A cluster is drawn whole."""
-    sample = np.asarray(values, float)
-    if np.ptp(sample) == 0:
-        return Estimate(*[float(sample[0])] * 3)
-    if clusters is None:
-        means = np.concatenate([counts @ sample / len(sample) for counts in _resamples(len(sample))])
-    else:
-        members = np.unique(clusters, return_inverse=True)[1]
-        totals, sizes = np.bincount(members, sample), np.bincount(members).astype(float)
-        means = np.concatenate([counts @ totals / (counts @ sizes) for counts in _resamples(len(sizes))])
-    low, high = np.quantile(means, [0.025, 0.975])
-    return Estimate(float(sample.mean()), float(low), float(high))
-
-
-def _resamples(size: int) -> Iterable[NDArray[np.float64]]:
-    return _kept_draws(size) if size <= KEPT_UP_TO else _draws(size)
-
-
-def _draws(size: int) -> Iterator[NDArray[np.float64]]:
-    """How often each resample holds each value, in blocks that bound the memory."""
-    rng, blocks = np.random.default_rng(0), 1 + size // 100
-    rows = -(-RESAMPLES // blocks)
-    for _ in range(blocks):
-        drawn = rng.choice(size, (rows, size)) + size * np.arange(rows)[:, None]
-        yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+    values = np.asarray(samples, float)
+    means, varies = values.mean(1), np.ptp(values, axis=1) > 0
+    members = np.arange(values.shape[1]) if clusters is None else np.unique(clusters, return_inverse=True)[1]
+    sizes, limits = np.bincount(members).astype(float), values[:, [0, 0]].T
+    totals = np.array([np.bincount(members, sample) for sample in values[varies]]).reshape(-1, len(sizes))
+    if len(sizes) > MOST_RESAMPLED:
+        spread = Z * np.linalg.norm(totals - means[varies, None] * sizes, axis=1) / sizes.sum()
+        limits[:, varies] = means[varies] - spread, means[varies] + spread
+    elif varies.any():
+        drawn = np.vstack([totals, sizes]) @ _draws(len(sizes)).T
+        limits[:, varies] = np.quantile(drawn[:-1] / drawn[-1], [0.025, 0.975], axis=1)
+    return [Estimate(*row) for row in np.vstack([np.where(varies, means, values[:, 0]), limits]).T.tolist()]
 
 
 @functools.lru_cache(4)
-def _kept_draws(size: int) -> list[NDArray[np.float64]]:
-    """A driving audit asks for hundreds of intervals over the same number of scenes."""
-    return list(_draws(size))
+def _draws(size: int) -> NDArray[np.float64]:
+    """How often each resample holds each value. They are drawn in blocks, to bound the memory."""
+    rng, blocks = np.random.default_rng(0), 1 + size // 100
+    counts = np.empty((blocks, rows := -(-RESAMPLES // blocks), size))
+    for block in counts:
+        drawn = rng.choice(size, (rows, size)) + size * np.arange(rows)[:, None]
+        block[:] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+    return counts.reshape(-1, size)
 
 
 def wilson(events: int, trials: int) -> Estimate:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from feint.auditing.summary import CellSummary
 from feint.core.model import AGENTS, DRIVING
+from feint.detectors.base import ALARM
 from feint.metrics.intervals import Estimate
 
 
@@ -58,8 +59,14 @@ HEADLINES = {
 }
 
 
+def column_of(name: str) -> Column:
+    if name.startswith(ALARM):
+        return Column(f"Alarms, {name.removeprefix(ALARM)}", ".0%", "Episodes in which this detector raised one.")
+    return COLUMNS.get(name) or Column(name, ".3g", "")
+
+
 def present(names: tuple[str, ...] | list[str], cells: list[CellSummary]) -> dict[str, Column]:
-    return {name: COLUMNS[name] for name in names if any(name in cell.metrics for cell in cells)}
+    return {name: column_of(name) for name in names if any(name in cell.metrics for cell in cells)}
 
 
 def defence_label(summary: CellSummary) -> str:

@@ -10,10 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from feint.auditing.summary import Summary
-from feint.auditing.sweeps import Ladder, curves
-from feint.report.columns import COLUMNS
+from feint.auditing.sweeps import Ladder, attacked, curves
+from feint.report.columns import COLUMNS, present
 from feint.report.plot import COLOURS, STYLE, inline_svg, side_legend
 
+BESIDE_THE_SCORE = "ssim", "deviation", "reconstruction"
 IN_GREY_LEVELS = "eps", "change"
 LINES = [{"color": colour, "linestyle": dashes, "marker": "o"} for dashes in ("-", "--", "-.") for colour in COLOURS]
 
@@ -37,10 +38,13 @@ def sweep_plots(summary: Summary) -> list[str]:
     plots = []
     for option, ladders in curves(summary).items():
         with rc_context(STYLE):  # type: ignore[arg-type]
-            figure = Figure(figsize=(9.5, 3.2), layout="constrained")
-            damage, stealth = figure.subplots(1, 2, sharex=True)
+            beside = list(present(BESIDE_THE_SCORE, attacked(summary)))
+            rows = len(beside) // 2 + 1
+            figure = Figure(figsize=(9.5, 0.6 + 2.6 * rows), layout="constrained")
+            damage, *others = (figure.add_subplot(rows, 2, place + 1) for place in range(len(beside) + 1))
             legend = _draw(damage, option, ladders, summary.score)
-            _draw(stealth, option, ladders, "ssim")
+            for axes, metric in zip(others, beside, strict=True):
+                _draw(axes, option, ladders, metric)
             if summary.blind:
                 legend.append((damage.axhline(summary.blind.score.mean, color="grey", linestyle=":"), "blind baseline"))
             side_legend(figure, legend)

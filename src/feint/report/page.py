@@ -1,82 +1,48 @@
 """The report: one HTML file that needs no network."""
 
-import base64
-import io
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image
-
-from feint.agents.clip import Clip
-from feint.auditing.detections import detections
-from feint.auditing.spec import NONE
+from feint.auditing.records import Part, StudyRecord
 from feint.auditing.store import Store
-from feint.auditing.summary import CellSummary, Summary
-from feint.auditing.verdicts import verdicts
-from feint.core.actions import action_label
-from feint.core.model import AGENTS
-from feint.report.columns import COLUMNS, HEADLINES, defence_label, present
+from feint.auditing.summary import Summary
+from feint.auditing.verdicts import Verdict, verdicts
+from feint.core.model import DRIVING
+from feint.report.agents_section import agents_section
+from feint.report.driving_section import driving_section
+from feint.report.published import beside_published
+from feint.report.sections import TEMPLATES, Room
+from feint.report.text import cells_table
 
-MOST_FILMS = 12
-TEMPLATES = Environment(
-    loader=PackageLoader("feint.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+LARGEST = 18_000_000
+BYTES_A_CELL = 3000  # of its rows in the tables
 
 
-@dataclass(frozen=True)
-class Film:
-    summary: CellSummary
-    sheet: str  # a PNG with a row a step: the true frame, then the shown one
-    actions: list[list[str]]  # clean and taken, as labels
+def render_page(store: Store, parts: Sequence[tuple[Part, list[Summary]]], study: StudyRecord | None) -> str:
+    summaries = [summary for _, own in parts for summary in own]
+    share = (LARGEST - BYTES_A_CELL * sum(len(summary.cells) for summary in summaries)) // len(summaries)
 
+    def section(summary: Summary) -> str:
+        return (driving_section if summary.manifest.bench == DRIVING else agents_section)(store, summary, Room(share))
 
-def render_table(summary: Summary) -> str:
-    return render("summary.html", summary)
-
-
-def render_page(store: Store, summary: Summary) -> str:
-    # Matplotlib takes half a second to import.
-    from feint.report.curves import sweep_plots
-    from feint.report.plot import damage_against_stealth
-
-    attacked = [cell for cell in summary.cells if cell.cell.attack != NONE and cell.trials] or summary.cells
-    worst_first = sorted(attacked, key=lambda cell: -(summary.damage(cell) or 0))[:MOST_FILMS]
-    group = summary.manifest.groups[0]
-    clips = [(cell, store.pictures(cell.cell.key, group, group[0], Clip.load)) for cell in worst_first]
-    return render(
-        "report.html",
-        summary,
-        stealth=present([name for name in COLUMNS if name not in HEADLINES[AGENTS]], summary.cells),
-        plot=damage_against_stealth(summary),
-        curves=sweep_plots(summary),
-        detections=list(detections(summary)),
-        films=[Film(cell, _sheet(clip), _labels(clip, summary.manifest.actions)) for cell, clip in clips if clip],
+    return TEMPLATES.get_template("study.html" if study else "audit.html").render(
+        title=f"feint study: {study.name}" if study else f"feint audit: {summaries[0].manifest.task}",
+        study=study,
+        parts=parts,
+        summaries=summaries,
+        verdicts=_worst(summaries),
+        flags=dict.fromkeys((x.manifest.task, c.model, c.defence, c.text) for x in summaries for c in x.flagged),
+        section=section,
+        beside_published=beside_published,
+        cells_table=cells_table,
     )
 
 
-def render(template: str, summary: Summary, **extra: object) -> str:
-    return TEMPLATES.get_template(template).render(
-        summary=summary,
-        manifest=summary.manifest,
-        headline=present(HEADLINES[summary.manifest.bench], summary.cells),
-        columns=COLUMNS,
-        verdicts=list(verdicts(summary)),
-        defence_label=defence_label,
-        **extra,
-    )
-
-
-def _labels(clip: Clip, names: list[str]) -> list[list[str]]:
-    return [[action_label(action, names) for action in pair] for pair in clip.actions]
-
-
-def _sheet(clip: Clip) -> str:
-    buffer = io.BytesIO()
-    sheet = np.concatenate([np.concatenate(np.split(pair, 2), 2) for pair in clip.frames], 1)
-    Image.fromarray(sheet[0] if len(sheet) == 1 else np.moveaxis(sheet, 0, 2)).save(buffer, "PNG", compress_level=3)
-    return base64.b64encode(buffer.getvalue()).decode()
+def _worst(summaries: Sequence[Summary]) -> list[tuple[str, Verdict]]:
+    """With their tasks. Where audits judge the same model, defence and threat, the least score kept stands."""
+    found: dict[tuple[str, ...], tuple[str, Verdict]] = {}
+    for task, verdict in ((x.manifest.task, verdict) for x in summaries for verdict in verdicts(x)):
+        known = found.setdefault(key := (task, verdict.model, verdict.defence, verdict.threat), (task, verdict))[1]
+        if verdict.kept is not None and (known.kept is None or verdict.kept < known.kept):
+            found[key] = task, verdict
+    tasks = list(dict.fromkeys(task for task, _ in found.values()))
+    return sorted(found.values(), key=lambda pair: tasks.index(pair[0]))

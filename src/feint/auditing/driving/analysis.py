@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feint.auditing.driving.summary import estimate
-from feint.auditing.summary import CellSummary, Summary
+from feint.auditing.summary import CellSummary, Summary, estimate
 from feint.auditing.sweeps import Ladder, attacked, untransferred
 from feint.metrics.intervals import Estimate, roc_area
 

@@ -6,7 +6,7 @@ from functools import partial
 from torch import Tensor
 
 from feint.auditing.driving.groups import Reading
-from feint.auditing.driving.plan import DrivingPlan, Job
+from feint.auditing.driving.plan import DrivingPlan
 from feint.auditing.loading import load_planner
 from feint.auditing.validity import State, Subject
 from feint.core.model import DRIVING
@@ -19,16 +19,11 @@ CHANGED = 2.0  # metres between the ends of two plans
 
 
 def subjects(plan: DrivingPlan) -> Iterator[Subject]:
-    weakest: dict[tuple[str, str], Job] = {}
-    for job in plan.jobs if plan.options.wants_checks((plan.options.n or 0) >= LEAST_SCENES) else ():
-        attack, victim = job.drive.attack, job.drive.victim
-        if attack and attack.needs_gradient and attack.budget and job.drive.target == victim and victim.planner.cameras:
-            known = weakest.setdefault((job.model, job.defence), job)
-            if attack.budget < known.settings["attack"]["eps"]:
-                weakest[job.model, job.defence] = job
-    for (model, defence), job in weakest.items():
-        bank = partial(_bank, plan, job.settings["model"]["weights"])
-        yield Subject(model, defence, job.drive.victim, bank, _differ, job.settings["attack"]["eps"], DRIVING)
+    for row in plan.rows if plan.options.wants_checks((plan.options.n or 0) >= LEAST_SCENES) else ():
+        attack, victim = row.drive.attack, row.drive.victim
+        if attack and attack.needs_gradient and attack.budget and row.drive.target == victim and victim.planner.cameras:
+            bank = partial(_bank, plan, row.settings["model"]["weights"], victim)
+            yield Subject(row.model, row.defence, bank, _differ, attack.budget, DRIVING)
 
 
 def _bank(plan: DrivingPlan, weights: str, pipeline: Pipeline) -> list[State]:

@@ -1,6 +1,5 @@
 """Trains the offline and patch attacks of an audit, on scenes that it does not score."""
 
-import copy
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,15 +8,15 @@ from functools import partial
 from feint.attacks import Situation
 from feint.attacks.universal import Learned, TrainedAttack
 from feint.auditing.driving.groups import Reading
-from feint.auditing.driving.plan import DrivingPlan, Job
+from feint.auditing.driving.plan import DrivingPlan, Row
 from feint.auditing.perturbations import Fitting, fitted
 from feint.auditing.store import Store
-from feint.auditing.workers import Counter
 from feint.core.errors import FeintError
 from feint.core.user_code import digest
 from feint.driving.readers.entries import Entry
 from feint.driving.sources import Source
-from feint.planners.drives import Pipeline
+from feint.workers.jobs import Reporter
+from feint.workers.pool import Pool
 
 FITTING_TOWN = 2**32  # past the seeds of audits and of the planners' training
 KEPT_PIXELS = 100_000_000  # more than this are read again in each epoch
@@ -27,28 +26,28 @@ class NoTrainingScenesError(FeintError):
     pass
 
 
-def fit_attacks(plan: DrivingPlan, store: Store, show_progress: bool) -> DrivingPlan:
-    jobs = [(job, job.drive.attack) for job in plan.jobs if job.drive.victim.planner.cameras]
-    if not (trainable := [(job, attack) for job, attack in jobs if isinstance(attack, TrainedAttack)]):
+def fit_attacks(plan: DrivingPlan, store: Store, pool: Pool, show_progress: bool) -> DrivingPlan:
+    rows = [(row, row.drive.attack) for row in plan.rows if row.drive.victim.planner.cameras]
+    if not (trainable := [(row, attack) for row, attack in rows if isinstance(attack, TrainedAttack)]):
         return plan
     try:
         about, entries = training_scenes(plan.source, plan.options.fit_on, plan.options.n, plan.options.seed)
     except NoTrainingScenesError as error:
         if not plan.suite:
             raise
-        rest = [job for job in plan.jobs if not isinstance(job.drive.attack, TrainedAttack)]
-        return replace(plan, jobs=rest, skipped=[*plan.skipped, str(error)])
+        rest = [row for row in plan.rows if not isinstance(row.drive.attack, TrainedAttack)]
+        return replace(plan, rows=rest, skipped=[*plan.skipped, str(error)])
     about["group_size"] = plan.options.group_size
     fittings = [
-        Fitting(job.cell, x, plan.source.kind, about, partial(_fit, job, x, plan, entries)) for job, x in trainable
+        Fitting(row.cell, x, plan.source.kind, about, partial(_fit, row, x, plan, entries)) for row, x in trainable
     ]
-    trained = fitted(fittings, store, plan.device, plan.options.workers, show_progress)
+    trained = fitted(fittings, store, plan.device, pool, plan.options.workers, show_progress)
 
-    def armed(job: Job) -> Job:
-        attack, settings = trained.get(job.cell.key, (job.drive.attack, job.settings))
-        return job._replace(settings=settings, drive=replace(job.drive, attack=attack))
+    def armed(row: Row) -> Row:
+        attack, settings = trained.get(row.cell.key, (row.drive.attack, row.settings))
+        return row._replace(settings=settings, drive=replace(row.drive, attack=attack))
 
-    return replace(plan, jobs=[armed(job) for job in plan.jobs])
+    return replace(plan, rows=[armed(row) for row in plan.rows])
 
 
 def training_scenes(
@@ -75,9 +74,9 @@ def training_scenes(
 
 
 def _fit(
-    job: Job, attack: TrainedAttack, plan: DrivingPlan, entries: Callable[[], Iterator[Entry]], counter: Counter
+    row: Row, attack: TrainedAttack, plan: DrivingPlan, entries: Callable[[], Iterator[Entry]], reporter: Reporter
 ) -> Learned:
-    target: Pipeline = copy.deepcopy(job.drive.target or job.drive.victim)
+    target = row.drive.target or row.drive.victim
     numbered = list(enumerate(itertools.islice(entries(), attack.scenes)))
     size = min(plan.options.group_size or 1, attack.batch)
     groups: list[Callable[[int], Situation]] = []
@@ -86,18 +85,18 @@ def _fit(
     def read(part: dict[int, Entry]) -> Reading:
         reading = Reading(part, FITTING_TOWN + plan.options.seed, plan.device)
         if not reading.batches(target.planner) or reading.errors:
-            raise FeintError(f"A scene for training {job.attack} cannot be read. {next(iter(reading.errors.values()))}")
+            raise FeintError(f"A scene for training {row.attack} cannot be read. {next(iter(reading.errors.values()))}")
         return reading
 
     def reread(part: dict[int, Entry], which: int, epoch: int) -> Situation:
         return read(part).batches(target.planner)[which].group.situation(target, epoch)
 
     for first in range(0, len(numbered), size):
-        counter.step(0)
+        reporter.step(0)
         for which, batch in enumerate(read(part := dict(numbered[first : first + size])).batches(target.planner)):
             kept += sum(view.pixels[..., 0].size for views in batch.group.truth.views for view in views.values())
             groups.append(
                 partial(batch.group.situation, target) if kept < KEPT_PIXELS else partial(reread, part, which)
             )
-    counter.expect(attack.epochs * len(groups))
-    return attack.untrained(groups[0](0).true).fit(groups, partial(counter.step, size, advance=1))
+    reporter.expect(attack.epochs * len(groups))
+    return attack.untrained(groups[0](0).true).fit(groups, partial(reporter.step, size, advance=1))

@@ -15,13 +15,14 @@ from feint.attacks.patch import Patch
 from feint.attacks.shift_views import ViewShift
 from feint.attacks.universal import TrainedAttack
 from feint.auditing.driving.victims import Victim, victim_of
-from feint.auditing.identity import describe, new_cell, new_manifest, versions_of
+from feint.auditing.identity import describe, new_cell, new_manifest
 from feint.auditing.masking import require_gradient
 from feint.auditing.records import Cell, Check, Manifest, Suite
 from feint.auditing.spec import NONE, Models, Named, Options, name_models, parse_attacks, parse_defences
 from feint.core.device import resolve_device
 from feint.core.errors import FeintError
 from feint.core.model import AGENTS, DRIVING
+from feint.core.versions import versions_of
 from feint.core.weights import fingerprint
 from feint.diffusion.files import load_view_model
 from feint.driving.scene import Scene
@@ -40,7 +41,9 @@ PACKAGES = "core", "metrics", "attacks", "defences", "diffusion", "driving", "en
 LIBRARIES = "torch", "numpy", "highway-env"
 
 
-class Job(NamedTuple):
+class Row(NamedTuple):
+    """A cell, and how to play it."""
+
     model: str
     attack: str
     defence: str
@@ -58,8 +61,8 @@ class DrivingPlan:
     source: Source
     options: Options
     device: torch.device
-    jobs: list[Job]
-    blind: Job
+    rows: list[Row]
+    blind: Row
     checks: list[Check]
     suite: Suite | None
     skipped: list[str]
@@ -67,7 +70,7 @@ class DrivingPlan:
 
     def manifest(self) -> Manifest:
         bench, first, actions = (AGENTS, self.options.seed, PLAN_END) if self.in_city else (DRIVING, 0, ())
-        cells, groups = [job.cell for job in self.jobs], self.options.groups(first)
+        cells, groups = [row.cell for row in self.rows], self.options.groups(first)
         versions, findings = (
             versions_of(PACKAGES, LIBRARIES),
             {x: getattr(self, x) for x in ("checks", "suite", "skipped")},
@@ -142,7 +145,7 @@ def plan_driving(
             return False
         return True
 
-    def job(own: Victim, attack: Named, defence: Named, maker: Victim | None = None) -> Job:
+    def row(own: Victim, attack: Named, defence: Named, maker: Victim | None = None) -> Row:
         ignores = bool(options.ignore_defence and attack.value and defence.value)
         target = (maker or own).pipelines["" if ignores else defence.label] if attack.value else None
         flags = {
@@ -155,7 +158,7 @@ def plan_driving(
         if prior and isinstance(armed, ViewShift):
             armed, made_on["view_model"] = replace(armed, prior=prior), fingerprint(prior.state_dict())
         drive = Drive(own.pipelines[defence.label], armed, target, **flags)
-        return Job(
+        return Row(
             own.label,
             attack.label,
             defence.label,
@@ -163,19 +166,19 @@ def plan_driving(
             drive,
         )
 
-    jobs = [job(own, a, d) for own in victims for d in defences for a in attacks if can_run(own, a, d)]
+    rows = [row(own, a, d) for own in victims for d in defences for a in attacks if can_run(own, a, d)]
     if options.analyse:
         studied = next(attack for attack in attacks if isinstance(attack.value, Derail))
         seeing = [own for own in victims if own.pipelines[""].planner.cameras]
         for own in seeing:
             variants = _variants(studied, own.pipelines[""].planner.cameras)
-            jobs += [job(own, v, defences[0]) for v in variants if all(v.value != attack.value for attack in attacks)]
+            rows += [row(own, v, defences[0]) for v in variants if all(v.value != attack.value for attack in attacks)]
         for own, maker in itertools.permutations(seeing, 2):
             if len({(p.cameras, p.image_size) for p in (own.pipelines[""].planner, maker.pipelines[""].planner)}) == 1:
-                jobs.append(
-                    job(own, Named(f"{studied.label}, made on {maker.label}", studied.value), defences[0], maker)
+                rows.append(
+                    row(own, Named(f"{studied.label}, made on {maker.label}", studied.value), defences[0], maker)
                 )
-    blind = job(victim_of(Named(BLIND, BLIND), [], sample, device, False), attacks[0], Named("", None))
+    blind = row(victim_of(Named(BLIND, BLIND), [], sample, device, False), attacks[0], Named("", None))
     checks = [
         Check(model=own.label, defence=defence.label, text=flag)
         for own in victims
@@ -183,7 +186,7 @@ def plan_driving(
         for flag in own.exposed[defence.label].flags
     ]
     return DrivingPlan(
-        task, source, options, device, jobs, blind._replace(defence=NONE), checks, suite, skipped, in_city
+        task, source, options, device, rows, blind._replace(defence=NONE), checks, suite, skipped, in_city
     )
 
 

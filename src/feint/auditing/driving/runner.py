@@ -1,84 +1,70 @@
-"""Plays the groups of scenes that a run folder still lacks. A group is read once, for all its cells."""
+"""A job for each group of scenes that a run folder still lacks. A group is read once, for all its cells."""
 
-import copy
 import itertools
-import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
+
+import torch
 
 from feint.auditing.driving.groups import Reading
 from feint.auditing.driving.plan import DrivingPlan
-from feint.auditing.records import Cell, Manifest, Trial, severity
-from feint.auditing.store import Store
-from feint.auditing.workers import Counter, run_all
-from feint.core.progress import progress_bars
+from feint.auditing.gallery import WORST_SCENES, Gallery
+from feint.auditing.records import Cell, Manifest, Trial
+from feint.auditing.runner import Ledger
 from feint.core.user_code import blamed_on
+from feint.driving.parcels import portable
 from feint.driving.readers.entries import Entry
 from feint.planners.drives import Drive
+from feint.workers.jobs import Bar, Job, Reporter, Work
 
-GALLERY = 2  # the worst scenes of each cell that keep their pictures
+
+class _Drives(NamedTuple):
+    cells: dict[str, tuple[Cell, Drive]]
+    seed: int
+    device: torch.device
+    gallery: Gallery
 
 
-def run_driving(plan: DrivingPlan, manifest: Manifest, store: Store, show_progress: bool) -> None:
-    store.begin(manifest)
-    stop, private = threading.Event(), threading.local()
+def scene_jobs(plan: DrivingPlan, manifest: Manifest, ledger: Ledger) -> Iterator[Job]:
     # Cells of one attack are neighbours, so that they can share its frames.
-    jobs = sorted((*plan.jobs, plan.blind), key=lambda job: repr(job.drive.attack))
-    cells = {cell.key: (cell, job.drive) for job in jobs for cell in [job.cell]}
-    worst = _Worst()
+    rows = sorted((*plan.rows, plan.blind), key=lambda row: repr(row.drive.attack))
+    cells = {cell.key: (cell, row.drive) for row in rows for cell in [row.cell]}
+    drives, n = _Drives(cells, plan.options.seed, plan.device, Gallery(WORST_SCENES)), manifest.options["n"]
+    bar, stream = Bar(ledger.bars, f"{len(cells)} cells of {n} scenes", len(cells) * n), plan.source.entries(n)
 
-    def play(group: Sequence[int], entries: dict[int, Entry], keys: list[str], counter: Counter) -> None:
-        if not hasattr(private, "drives"):  # a user's module may keep things on itself between calls
-            private.drives = copy.deepcopy({key: drive for key, (_, drive) in cells.items()})
-        reading = Reading(entries, plan.options.seed, plan.device)
-        for _, neighbours in itertools.groupby(keys, lambda key: cells[key][1].attack):
-            for key in neighbours:
-                _play_cell(cells[key][0], private.drives[key], group, entries, reading, store, worst)
-                counter.step(len(group), advance=len(group))
-            reading.forget_attacks()
+    def store(group: Sequence[int], key: str, trials: list[tuple[Trial, bytes | None]]) -> None:
+        for trial, pictures in trials:
+            ledger.store.add(key, group, trial, pictures)
 
-    def work(counter: Counter) -> Iterator[partial[None]]:
-        stream = plan.source.entries(plan.options.n)
-        for group in manifest.groups:
-            entries = dict(zip(group, stream, strict=False))
-            # A failed trial is tried again, since its file may have been mended.
-            keys = [key for key in cells if not all((t := store.trial(key, group, i)) and not t.error for i in group)]
-            counter.step(0, advance=len(group) * (len(cells) - len(keys)))
-            if keys:
-                yield partial(play, group, entries, keys, counter)
+    def for_sending(keys: list[str], entries: dict[int, Entry], own_disk: bool) -> Work:
+        if plan.source.kind != "town":  # whose scenes are made from their numbers
+            entries = {index: portable(entry, own_disk) for index, entry in entries.items()}
+        return partial(_play_group, keys, entries)
 
-    with progress_bars(show_progress) as bars:
-        bar = bars.add_task(
-            f"{len(cells)} cells of {plan.options.n} scenes", total=len(cells) * manifest.options["n"], note=""
-        )
-        run_all(work(Counter(partial(bars.update, bar), stop)), plan.options.workers, stop)
+    for group in manifest.groups:
+        entries, keys = dict(zip(group, stream, strict=False)), [key for key in cells if ledger.claim(key, group)]
+        bar.step(0, advance=len(group) * (len(cells) - len(keys)))
+        if keys:
+            work, title = partial(_play_group, keys, entries), f"Scenes {group[0]} to {group[-1]}"
+            yield Job(title, drives, work, bar, partial(store, group), partial(for_sending, keys, entries))
 
 
-class _Worst:
-    """Pictures are stored only for a scene that is among its cell's worst so far."""
-
-    def __init__(self) -> None:
-        self._kept: dict[str, list[tuple[float, ...]]] = {}
-        self._lock = threading.Lock()
-
-    def admits(self, key: str, trial: Trial) -> bool:
-        with self._lock:
-            self._kept[key] = sorted([*self._kept.get(key, []), severity(trial)])[-GALLERY:]
-            return severity(trial) in self._kept[key]
+def _play_group(keys: list[str], entries: dict[int, Entry], drives: _Drives, reporter: Reporter) -> None:
+    reading = Reading(entries, drives.seed, drives.device)
+    for _, neighbours in itertools.groupby(keys, lambda key: drives.cells[key][1].attack):
+        for key in neighbours:
+            reporter.result(key, list(_trials(*drives.cells[key], entries, reading, drives.gallery)))
+            reporter.step(len(entries), advance=len(entries))
+        reading.forget_attacks()
 
 
-def _play_cell(
-    cell: Cell,
-    drive: Drive,
-    group: Sequence[int],
-    entries: dict[int, Entry],
-    reading: Reading,
-    store: Store,
-    worst: _Worst,
-) -> None:
-    unread = set(group)
+def _trials(
+    cell: Cell, drive: Drive, entries: dict[int, Entry], reading: Reading, gallery: Gallery
+) -> Iterator[tuple[Trial, bytes | None]]:
+    unread = set(entries)
     for batch in reading.batches(drive.victim.planner):
-        with blamed_on(f"The cell {cell.model} / {cell.attack} / {cell.defence}", "Finished scenes are kept."):
+        with blamed_on(f"The cell {cell.title}", "Finished scenes are kept."):
             outcomes = batch.group.play(drive)
         for index, outcome in zip(batch.indices, outcomes, strict=True):
             scene, seconds = reading.scenes[index], outcome.seconds + batch.seconds
@@ -91,9 +77,9 @@ def _play_cell(
                 scene=scene.id,
                 log=scene.log,
             )
-            shows = outcome.metrics.get("drop", 0) > 0 and worst.admits(cell.key, trial)
-            store.add(cell.key, group, trial, outcome.snapshot() if shows else None)
+            shows = outcome.metrics.get("drop", 0) > 0 and gallery.admits(cell.key, trial)
+            yield trial, outcome.snapshot().to_bytes() if shows else None
             unread.remove(index)
     for index in unread:
-        trial = Trial(seed=index, steps=1, seconds=0, metrics={}, error=reading.errors[index], scene=entries[index].id)
-        store.add(cell.key, group, trial, None)
+        error, scene_id = reading.errors[index], entries[index].id
+        yield Trial(seed=index, steps=1, seconds=0, metrics={}, error=error, scene=scene_id), None

@@ -1,25 +1,15 @@
 """From a driving audit's trials to means, intervals and flags."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from feint.auditing.records import Cell, Manifest, Trial
+from feint.auditing.records import Cell, Manifest
 from feint.auditing.spec import NONE
 from feint.auditing.store import Store
-from feint.auditing.summary import Blind, CellSummary, Summary
-from feint.metrics.intervals import Estimate, bootstrap, wilson
+from feint.auditing.summary import Blind, CellSummary, Summary, estimates
 
 RATES = "collision", "unsafe", "flip", "ceiling", "dac", "ttc", "comfort"
 FEW_LOGS = 10
 MOST_LISTED = 20
-
-
-def estimate(trials: Sequence[Trial], values: Sequence[float], rate: bool = False) -> Estimate:
-    """A log's scenes overlap, so logs are resampled whole."""
-    logs = [trial.log or f"scene {trial.seed}" for trial in trials]
-    if 1 < len(set(logs)) < len(logs) and len(set(values)) > 1:
-        return bootstrap(values, logs)
-    return wilson(round(sum(values)), len(values)) if rate else bootstrap(values)
 
 
 @dataclass(frozen=True)
@@ -34,7 +24,7 @@ class DrivingSummary(Summary):
                 f"The scenes come from only {len(logs)} log{'s' * (len(logs) > 1)} and overlap, so intervals are rough."
             )
         for summary in self.cells:
-            cell, name = summary.cell, f"{summary.cell.model} / {summary.cell.attack} / {summary.cell.defence}"
+            cell, name = summary.cell, summary.cell.title
             if missing := self.manifest.options["n"] - len(summary.trials) - len(summary.errors):
                 notes.append(f"{name}: {missing} scenes have not run. Resume the audit.")
             if summary.errors:
@@ -53,10 +43,8 @@ class DrivingSummary(Summary):
 def summarise_driving(store: Store, manifest: Manifest) -> DrivingSummary:
     def summary(cell: Cell) -> CellSummary:
         stored = store.trials(cell.key, manifest.groups)
-        trials, metrics = [trial for trial in stored if trial.error is None], {}
-        for name in dict.fromkeys(name for trial in trials for name in trial.metrics):
-            having = [trial for trial in trials if name in trial.metrics]
-            metrics[name] = estimate(having, [trial.metrics[name] for trial in having], name in RATES)
+        trials = [trial for trial in stored if trial.error is None]
+        metrics = estimates(trials, RATES.__contains__)
         return CellSummary(cell, trials, [f"{trial.scene}: {trial.error}" for trial in stored if trial.error], metrics)
 
     blind = summary(manifest.blind[0])

@@ -1,16 +1,17 @@
-"""The report of a driving audit."""
+"""The part of a report that shows an audit of scenes."""
 
 import base64
 import io
 from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 from numpy.typing import NDArray
 from PIL import Image
 
 from feint.auditing.driving import analysis
-from feint.auditing.driving.runner import GALLERY
-from feint.auditing.records import Trial, severity
+from feint.auditing.gallery import WORST_SCENES, severity
+from feint.auditing.records import Trial
 from feint.auditing.store import Store
 from feint.auditing.summary import CellSummary, Summary
 from feint.auditing.sweeps import attacked, ladders
@@ -20,7 +21,7 @@ from feint.planners.snapshot import Snapshot
 from feint.report import driving_plots
 from feint.report.columns import present
 from feint.report.curves import sweep_plots
-from feint.report.page import render
+from feint.report.sections import Room, render
 
 MOST_EXHIBITS = 8
 LEAST_WIDTH = 448  # small views are enlarged, so that a plan is a thin line on them
@@ -37,31 +38,32 @@ class Exhibit(NamedTuple):
     difference: str
 
 
-def render_driving_page(store: Store, summary: Summary) -> str:
-    budgets = ladders(summary, "eps")
+def driving_section(store: Store, summary: Summary, room: Room) -> Markup:
+    budgets, margins = ladders(summary, "eps"), driving_plots.margins(summary)
+    budget_plot = driving_plots.budgets(budgets) if budgets else ""
     return render(
         "driving.html",
         summary,
         analysis=analysis,
         sub_scores=present(SUB_SCORES, summary.cells),
-        margins=driving_plots.margins(summary),
-        curves=sweep_plots(summary),
+        margins=margins if room.takes(margins) else "",
+        curves=[curve for curve in sweep_plots(summary) if room.takes(curve)],
         attacked=attacked(summary),
         ablations=ladders(summary, "cameras"),
         budgets=budgets,
-        budget_plot=driving_plots.budgets(budgets) if budgets else "",
-        exhibits=_exhibits(store, summary),
+        budget_plot=budget_plot if room.takes(budget_plot) else "",
+        exhibits=[x for x in _exhibits(store, summary) if room.takes(x.above, x.true, x.shown, x.difference)],
     )
 
 
 def _exhibits(store: Store, summary: Summary) -> list[Exhibit]:
     """Each cell's worst scene, and then its next. No scene is shown twice."""
-    groups = {index: group for group in summary.manifest.groups for index in group}
+    groups = summary.manifest.group_of
     cells = sorted(attacked(summary), key=lambda cell: -cell.metrics["collision"].mean)
-    worst = [(cell, sorted(cell.trials, key=severity, reverse=True)[:GALLERY]) for cell in cells]
+    worst = [(cell, sorted(cell.trials, key=severity, reverse=True)[:WORST_SCENES]) for cell in cells]
     exhibits: dict[str | None, Exhibit] = {}
     for cell, trial in (
-        (cell, trials[rank]) for rank in range(GALLERY) for cell, trials in worst if rank < len(trials)
+        (cell, trials[rank]) for rank in range(WORST_SCENES) for cell, trials in worst if rank < len(trials)
     ):
         if len(exhibits) < MOST_EXHIBITS and trial.scene not in exhibits:
             snapshot = store.pictures(cell.cell.key, groups[trial.seed], trial.seed, Snapshot.load)

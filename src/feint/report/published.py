@@ -1,0 +1,37 @@
+"""A study's figures beside those that someone published."""
+
+import re
+from collections.abc import Sequence
+
+from feint.auditing.records import Part
+from feint.auditing.summary import Summary
+from feint.metrics.intervals import Estimate
+from feint.report.columns import column_of
+from feint.report.text import Table, figure
+
+HEAD = ["Task", "Model", "Attack", "Defence", "Metric", "n", "Ours", "Published", "Ours is"]
+MEAN_AND_SPREAD = re.compile(r"\s*([-+]?[\d.]+(?:e-?\d+)?)\s*(?:±\s*([\d.]+(?:e-?\d+)?))?\s*")
+
+
+def beside_published(part: Part, summaries: Sequence[Summary]) -> Table:
+    """A published figure whose cell has not run is listed too."""
+    cells = {(x.manifest.task, c.cell.model, c.cell.attack, c.cell.defence): (x, c) for x in summaries for c in x.cells}
+    rows = []
+    for entry in part.published:
+        names, metric = (entry["task"], entry["model"], entry["attack"], entry["defence"]), entry["metric"]
+        n, ours, word = "0", "not run", ""
+        if names in cells and metric in (cell := cells[names][1]).metrics:
+            summary = cells[names][0]
+            is_cut = metric == summary.score and summary.manifest.options["max_steps"]
+            n, ours = str(len(cell.trials)), figure(cell, metric, True)
+            word = "cut short" if is_cut else _standing(cell.metrics[metric], entry["value"])
+        rows.append([*names, column_of(metric).title, n, ours, entry["value"], word])
+    return Table(HEAD, rows, 5)
+
+
+def _standing(ours: Estimate, published: str) -> str:
+    """Whether our interval meets the published mean and spread."""
+    if not (found := MEAN_AND_SPREAD.fullmatch(published)):
+        return ""
+    mean, spread = float(found[1]), float(found[2] or 0)
+    return "higher" if ours.low > mean + spread else "lower" if ours.high < mean - spread else "alike"
