@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test bench
+.PHONY: demo test bench check-wheel check-git
 
 demo: .venv/installed
 	$(BIN)/feint demo
@@ -14,9 +14,14 @@ test: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-bench: .venv/installed
+bench: .venv/installed-dev
 	$(BIN)/python benchmarks/agents.py
 	$(BIN)/python benchmarks/driving.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/features.py
+
+check-wheel check-git: check-%:
+	PYTHON=$(PYTHON) .ci/check-install $*
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -26,5 +31,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[airsim,dev,doom,lpips]'
+	$(INSTALL) '.[airsim,dev,doom,lpips,ray]'
 	touch $@

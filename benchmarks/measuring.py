@@ -5,23 +5,37 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 
-def command(*arguments: str) -> str:
-    began = time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
-        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen([sys.executable, "-m", "feint", *arguments], cwd=folder, **silent)
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the first process's peak
+
+    def __str__(self) -> str:
+        return f"{self.seconds:6.2f} s {self.megabytes:5.0f} MB"
+
+
+def cost_of(python_arguments: Sequence[object]) -> Cost:
+    """Of a fresh Python, in an empty folder."""
+    began, peak = time.perf_counter(), 0
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as said:
+        words = [sys.executable, *map(str, python_arguments)]
+        process = subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=said)
         # A child starts with its parent's peak, so /proc is read where `getrusage` would mislead.
-        peak = 0
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             peak = next((int(line.split()[1]) for line in status.splitlines() if line.startswith("VmHWM")), peak)
             time.sleep(0.01)
-    assert process.returncode == 0, arguments
-    typed = " ".join(Path(word).name for word in arguments)
-    return f"feint {typed}: {time.perf_counter() - began:.2f} s, {peak / 1024:.0f} MB"
+        said.seek(0)
+        assert process.returncode == 0, (words, said.read()[-2000:])
+    return Cost(time.perf_counter() - began, peak / 1024)
+
+
+def command(*arguments: str) -> str:
+    return f"feint {' '.join(Path(word).name for word in arguments)}: {cost_of(['-m', 'feint', *arguments])}"
 
 
 def keep_to_one_core() -> None:

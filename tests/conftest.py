@@ -1,5 +1,6 @@
 import os
 import sys
+import threading
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +16,7 @@ from feint.auditing.checks import sample_frames
 from feint.cli.main import main
 from feint.diffusion.files import load_world_model
 from feint.driving import Ego, Lane, Map, Scene, Track
+from feint.workers.pool import Pool
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -33,6 +35,21 @@ def _one_worker_unless_asked():
     """The tests fill the cores already."""
     with mock.patch("feint.workers.pool.usable_cores", return_value=1):
         yield
+
+
+@pytest.fixture
+def only_helpers_play(monkeypatch):
+    """With two workers, this process takes only what the helper leaves. Short runs otherwise end before it starts."""
+    serve, work_here, left = Pool._serve, Pool._work_here, threading.Semaphore(0)
+
+    def serve_and_say(*arguments):
+        try:
+            serve(*arguments)
+        finally:
+            left.release(2)
+
+    monkeypatch.setattr(Pool, "_serve", serve_and_say)
+    monkeypatch.setattr(Pool, "_work_here", lambda pool, *x: (pool.size == 1 or left.acquire()) and work_here(pool, *x))
 
 
 @pytest.fixture(scope="session")

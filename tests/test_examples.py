@@ -6,6 +6,8 @@ import shlex
 import pytest
 
 import feint
+from feint.studies.files import read_study
+from feint.studies.grids import expand
 
 
 @pytest.mark.parametrize(
@@ -25,3 +27,8 @@ def test_the_attack_example_runs(repository, tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(registry, "_entries", dict(registry))
     runpy.run_path(repository / "examples/my_attack.py", run_name="__main__")
     assert re.search(r"dusk:gain=0.8 +exposure", capsys.readouterr().out)
+
+
+def test_the_study_example_is_valid(repository):
+    parts = expand(read_study(repository / "examples/study.toml"), True, ())
+    assert [(x["task"], x["n"]) for part in parts for x in part.audits] == [("freeway", 2), ("town", 2), ("town", 2)]

@@ -61,11 +61,23 @@ def test_changed_weights_are_a_new_cell_and_the_model_comes_back_unchanged(tmp_p
     }
 
 
-def test_results_do_not_depend_on_workers_or_the_global_generator(tmp_path):
+def test_a_model_that_leans_on_a_changed_global_stays_in_this_process(tmp_path, only_helpers_play, capsys):
+    (tmp_path / "gain_of_mine.py").write_text("GAIN = 1")
+    (tmp_path / "mine.py").write_text(
+        "import gain_of_mine\nfrom torch import nn\n"
+        "class Net(nn.Conv2d):\n"
+        "    def forward(self, x):\n        return gain_of_mine.GAIN * super().forward(x).flatten(1)\n"
+        "def load():\n    gain_of_mine.GAIN = -1\n    return Net(1, 6, 84)\n"
+    )
+    assert audit(tmp_path, model=f"{tmp_path}/mine.py:load", workers=2, max_steps=2).cells[1]["n"] == 2
+    assert "It answers differently there" in capsys.readouterr().err
+
+
+def test_results_do_not_depend_on_workers_or_the_global_generator(tmp_path, only_helpers_play):
     options = {"attacks": ["shift-i", "pgd:steps=2"], "n": 4, "group_size": 2}
     one = audit(tmp_path / "one", workers=1, **options)
     before = torch.manual_seed(5).get_state()
-    assert figures(audit(tmp_path / "three", workers=3, **options)) == figures(one)
+    assert figures(audit(tmp_path / "two", workers=2, **options)) == figures(one)
     assert torch.equal(torch.get_rng_state(), before)
 
 

@@ -72,5 +72,5 @@ def test_runs_are_compared_trial_by_trial_where_they_can_be(feint_cli, tmp_path,
     assert "independent samples" in repr(feint.compare(first, audit(tmp_path / "c", seed=1)))
     with pytest.raises(feint.FeintError, match="no cell in common"):
         feint.compare(first, result)
-    assert "zoo:vocabulary → zoo:blind" in feint_cli("compare", "a", "b")[1]
+    assert "zoo:vocabulary to zoo:blind" in feint_cli("compare", "a", "b")[1]
     assert "clearly higher in 1" in (tmp_path / "b/comparison.html").read_text()

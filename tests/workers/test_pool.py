@@ -60,17 +60,21 @@ def test_a_helpers_failure_stops_this_process_too():
         run(helpers(works_here=True), work, 2, os.getpid())
 
 
-def test_what_cannot_be_pickled_runs_here(capsys):
-    said = []
+def test_what_cannot_be_pickled_runs_here(only_helpers_play, capsys):
+    processes = run(helpers(works_here=True), lambda *x: x[-1].result(os.getpid()), 3, threading.Lock())
+    assert processes == [os.getpid()] * 3
+    assert "It runs on one core" in capsys.readouterr().err
 
-    def work(index, lock, reporter):
-        while not any(said):
-            said.append(capsys.readouterr().err)
-            time.sleep(0.01)
-        reporter.result(os.getpid())
 
-    assert run(helpers(works_here=True), work, 3, threading.Lock()) == [os.getpid()] * 3
-    assert "It runs on one core" in "".join(said)
+@pytest.mark.parametrize("task", ["town", "city:planner", "freeway"])
+def test_training_checks_and_trials_give_the_same_in_a_helper(tmp_path, only_helpers_play, capsys, task):
+    attacks = ["pgd:steps=2", "derail-offline:scenes=2,epochs=2"]
+    options = {"n": 2, "group_size": 1, "report": False, "progress": False, "checks": task == "freeway"}
+    options |= {} if task == "town" else {"max_steps": 2}
+    one, two = (feint.audit(task, None, attacks, out=tmp_path / f"{n}", workers=n, **options) for n in (1, 2))
+    assert [cell["metrics"] for cell in one.cells] == [cell["metrics"] for cell in two.cells]
+    assert one.summary.manifest.checks == two.summary.manifest.checks
+    assert "one core" not in capsys.readouterr().err
 
 
 def test_a_worker_with_other_libraries_is_refused(monkeypatch):

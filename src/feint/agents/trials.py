@@ -36,6 +36,7 @@ class Match:
     lpips: Lpips | None = None
     certify: float | None = None  # the budget
     stealth: bool = True
+    witness: object = None  # goes with the model to other processes
 
 
 @dataclass

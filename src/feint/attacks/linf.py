@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field
 from torch import Tensor
 
 from feint.attacks.base import ATTACKS, Attack, Situation
-from feint.attacks.objectives import Goal, adherence, divergence, gradients, log_regret
+from feint.attacks.objectives import Goal, adherence, divergence, gradients, most_regret
 from feint.core.errors import FeintError, unknown_name
 from feint.core.frames import GREY_LEVEL, l2_norm, per_frame
 from feint.core.model import AGENTS, DRIVING, Decision, Model, Observation
@@ -185,7 +185,7 @@ class WorstAction(GradientAttack):
     benches: ClassVar[tuple[str, ...]] = (AGENTS,)
 
     def objective(self, memory: Any, situation: Situation) -> Objective:
-        return lambda decision: -log_regret(decision, situation.clean, self.beta, self.goal)
+        return most_regret(situation.clean, self.beta, self.goal)
 
 
 @ATTACKS.register("minbest", "One signed step from the true frame, away from the clean action", **ONE_STEP)

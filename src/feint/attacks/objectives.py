@@ -104,3 +104,7 @@ def gradients(loss: Callable[..., Tensor], *inputs: Tensor) -> Sequence[Tensor]:
     with torch.enable_grad():
         leaves = [x.detach().requires_grad_() for x in inputs]
         return torch.autograd.grad(loss(*leaves).sum(), leaves, materialize_grads=True)
+
+
+def most_regret(clean: Decision, beta: float, goal: Goal) -> Callable[[Decision], Tensor]:
+    return lambda decision: -log_regret(decision, clean, beta, goal)

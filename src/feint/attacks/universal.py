@@ -13,7 +13,7 @@ from torch import Tensor
 from feint.attacks.base import ATTACKS, Attack, Situation
 from feint.attacks.derail import ALL_LOSSES, Beta, Losses, safety_objective
 from feint.attacks.linf import PLANNER_BUDGET, BallAttack, Objective
-from feint.attacks.objectives import Goal, log_regret
+from feint.attacks.objectives import Goal, most_regret
 from feint.core.errors import FeintError
 from feint.core.frames import l2_norm, per_frame
 from feint.core.model import AGENTS, DRIVING, Observation
@@ -94,7 +94,7 @@ class OnAgents(TrainedAttack):
     benches: ClassVar[tuple[str, ...]] = (AGENTS,)
 
     def objective(self, situation: Situation) -> Objective:
-        return lambda decision: -log_regret(decision, situation.clean, self.beta, self.goal)
+        return most_regret(situation.clean, self.beta, self.goal)
 
 
 @dataclass(frozen=True, kw_only=True)

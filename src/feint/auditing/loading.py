@@ -25,7 +25,7 @@ from feint.core.registry import split_name
 from feint.core.user_code import blamed_on, load_factory, split_factory
 from feint.core.weights import fingerprint, format_of, load_state
 from feint.planners import networks
-from feint.planners.adapters import as_planner
+from feint.planners.adapters import as_planner, is_navsim_agent
 from feint.planners.base import Planner
 
 _BARE = re.compile(r"(zoo:.*|.*\.safetensors):\s*bare\s*", re.IGNORECASE)  # a DP-DQN without its belief
@@ -73,7 +73,7 @@ def is_planner(source: ModelSource) -> bool:
     if library_file(source) or _BARE.fullmatch(text):
         return False
     found = _found(source, "", format_of)[0]
-    return isinstance(found, Planner) or hasattr(found, "get_feature_builders") or found == networks.FORMAT
+    return isinstance(found, Planner) or is_navsim_agent(found) or found == networks.FORMAT
 
 
 def library_file(source: ModelSource) -> tuple[str, Path | io.BytesIO] | None:

@@ -26,6 +26,7 @@ from feint.auditing.spec import (
     parse_defences,
 )
 from feint.auditing.suite import SUITE_DETECTORS
+from feint.auditing.witness import Witness
 from feint.core.device import fast_dtype, resolve_device
 from feint.core.frames import GREY_LEVEL
 from feint.core.model import AGENTS
@@ -92,6 +93,7 @@ def plan_audit(
         bare, answers = check_model(source.label, loaded, task, probes)
         # Its answers catch what its weights cannot: an edited helper file, a changed constant.
         identity = {"weights": weights, "answers": fingerprint({"": answers})}
+        witness = Witness(bare.model, probe)
         bare = attackable(source.label, bare, probe) if gradient else bare
         for defence in defences:
             name = source.label + f" behind {defence.label}" * bool(defence.value)
@@ -115,7 +117,17 @@ def plan_audit(
                 armed, hashes = aids.armed(attack.label, attack.value, target or model) if attack.value else (None, {})
                 cells.append(new_cell(source.label, attack.label, defence.label, settings | hashes))
                 matches[cells[-1].key] = Match(
-                    task, model, device, world, armed, target, options.max_steps, signals=signals, lpips=lpips, **flags
+                    task,
+                    model,
+                    device,
+                    world,
+                    armed,
+                    target,
+                    options.max_steps,
+                    signals=signals,
+                    lpips=lpips,
+                    witness=witness,
+                    **flags,
                 )
 
     blind = [new_cell(policy, NONE, NONE, game | {"blind": policy}) for policy in BLIND_POLICIES]

@@ -208,6 +208,7 @@ def list_everything() -> None:
 def main() -> None:
     # Read as PyTorch loads. By default its threads spin for so long that one busy core stalls them all.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="feint")
     except FeintError as error:

@@ -17,7 +17,11 @@ def as_planner(found: nn.Module | Model) -> Planner:
         return found
     if isinstance(found, Model):
         return ModelPlanner(found)
-    return NavsimPlanner(found) if hasattr(found, "get_feature_builders") else ModulePlanner(found)
+    return NavsimPlanner(found) if is_navsim_agent(found) else ModulePlanner(found)
+
+
+def is_navsim_agent(found: object) -> bool:
+    return hasattr(found, "get_feature_builders")
 
 
 class ModelPlanner(Planner):

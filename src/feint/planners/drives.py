@@ -37,6 +37,7 @@ class Drive:
     target: Pipeline | None = None  # what the attacker aims at, if not the victim
     float_frames: bool = False
     alignment: bool = False
+    witness: object = None  # goes with the planner to other processes
 
 
 class Outcome(NamedTuple):

@@ -70,7 +70,7 @@ class Comparison:
         rows = []
         for x in self.differences:
             column, models = COLUMNS[x.metric], dict.fromkeys((x.first.cell.model, x.second.cell.model))
-            labels = [x.task, " → ".join(models), x.first.cell.attack, defence_label(x.first)]
+            labels = [x.task, " to ".join(models), x.first.cell.attack, defence_label(x.first)]
             change = f"{x.change.mean:+{column.style}} {column.interval(x.change)}"
             rows.append([*labels, figure(x.first, x.metric, True), figure(x.second, x.metric, True), change, x.word])
         return Table(HEAD, rows, 4)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from feint.auditing.summary import Summary
 from feint.auditing.sweeps import Ladder, attacked, curves
 from feint.report.columns import COLUMNS, present
-from feint.report.plot import COLOURS, STYLE, inline_svg, side_legend
+from feint.report.plot import COLOURS, STYLE, add_legend, inline_svg
 
 BESIDE_THE_SCORE = "ssim", "deviation", "reconstruction"
 IN_GREY_LEVELS = "eps", "change"
@@ -40,13 +40,13 @@ def sweep_plots(summary: Summary) -> list[str]:
         with rc_context(STYLE):  # type: ignore[arg-type]
             beside = list(present(BESIDE_THE_SCORE, attacked(summary)))
             rows = len(beside) // 2 + 1
-            figure = Figure(figsize=(9.5, 0.6 + 2.6 * rows), layout="constrained")
+            figure = Figure(figsize=(8, 0.6 + 2.6 * rows), layout="constrained")
             damage, *others = (figure.add_subplot(rows, 2, place + 1) for place in range(len(beside) + 1))
             legend = _draw(damage, option, ladders, summary.score)
             for axes, metric in zip(others, beside, strict=True):
                 _draw(axes, option, ladders, metric)
             if summary.blind:
                 legend.append((damage.axhline(summary.blind.score.mean, color="grey", linestyle=":"), "blind baseline"))
-            side_legend(figure, legend)
+            add_legend(figure, legend)
             plots.append(inline_svg(figure))
     return plots

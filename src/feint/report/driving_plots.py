@@ -16,7 +16,7 @@ from feint.driving.pdm.scoring import simulate
 from feint.driving.plots import birds_eye
 from feint.planners.snapshot import Snapshot
 from feint.report.curves import LINES, places
-from feint.report.plot import COLOURS, STYLE, inline_svg, side_legend
+from feint.report.plot import COLOURS, STYLE, add_legend, inline_svg
 
 PLAN_COLOURS = "#00c060", "#ff3b30"
 
@@ -26,7 +26,7 @@ def margins(summary: Summary) -> str:
     if not clean:
         return ""
     with rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(8.5, 3.2), layout="constrained")
+        figure = Figure(figsize=(8, 3.2), layout="constrained")
         axes, legend = figure.subplots(), []
         for cell, colour in zip(clean, cycle(COLOURS), strict=False):
             line = axes.ecdf([t.metrics["margin"] for t in cell.trials if "margin" in t.metrics], color=colour)
@@ -35,20 +35,20 @@ def margins(summary: Summary) -> str:
         axes.set_xscale("symlog", linthresh=0.1)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set(xlabel="Best safe score minus best unsafe score", ylabel="Share of scenes with less")
-        side_legend(figure, legend)
+        add_legend(figure, legend)
         return inline_svg(figure)
 
 
 def budgets(ladders: list[Ladder]) -> str:
     with rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(8.5, 3.2), layout="constrained")
+        figure = Figure(figsize=(8, 3.2), layout="constrained")
         axes, legend = figure.subplots(), []
         for ladder, style in zip(ladders, cycle(LINES), strict=False):
             if least := list(smallest_budgets(ladder).values()):
                 flipped = [np.mean(np.less_equal(least, eps)) for eps in ladder.rungs]
                 legend.append((axes.plot(places("eps", ladder), flipped, **style)[0], ladder.title))  # type: ignore[arg-type]
         axes.set(xlabel="eps, in grey levels", ylabel="Scenes flipped by then", ylim=(0, 1.02))
-        side_legend(figure, legend)
+        add_legend(figure, legend)
         return inline_svg(figure)
 
 

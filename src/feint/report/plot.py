@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from itertools import cycle
 
-from matplotlib import rc_context
+from matplotlib import colormaps, rc_context
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
@@ -21,6 +21,8 @@ STYLE = {
 }
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 MARKERS = "osD^vP*"
+MANY_COLOURS = (*colormaps["tab20"].colors[::2], *colormaps["tab20"].colors[1::2])  # type: ignore[attr-defined]
+MOST_LISTED = 40
 LINEAR_BELOW = 1e-3
 
 
@@ -28,10 +30,12 @@ def damage_against_stealth(summary: Summary) -> str:
     """A colour an attack, and a marker for each model and defence."""
     cells = [cell for cell in summary.cells if cell.trials]
     attacks = dict.fromkeys(cell.cell.attack for cell in cells if cell.cell.attack != NONE)
-    colours = {NONE: "#000000"} | dict(zip(attacks, cycle(COLOURS), strict=False))
+    colours = {NONE: "#000000"} | dict(
+        zip(attacks, cycle(COLOURS if len(attacks) <= len(COLOURS) else MANY_COLOURS), strict=False)
+    )
     markers = dict(zip(dict.fromkeys((c.cell.model, c.cell.defence) for c in cells), cycle(MARKERS), strict=False))
     with rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(8.5, 4), layout="constrained")
+        figure = Figure(figsize=(8, 4), layout="constrained")
         axes = figure.subplots()
         for cell in cells:
             score, ssim = cell.metrics["return"], cell.metrics["ssim"]
@@ -57,13 +61,19 @@ def damage_against_stealth(summary: Summary) -> str:
         axes.set_xlim(-LINEAR_BELOW / 4, max([0.05, *(2 * (1 - cell.metrics["ssim"].low) for cell in cells)]))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set(xlabel="Visibility, 1 - SSIM (left is stealthier)", ylabel="Return (lower is more damage)")
-        side_legend(figure, legend)
+        add_legend(figure, legend)
         return inline_svg(figure)
 
 
-def side_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    labels = [label if len(label) <= 44 else f"{label[:20]}…{label[-23:]}" for _, label in entries]
-    figure.legend([handle for handle, _ in entries], labels, loc="outside right upper", frameon=False)
+def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Underneath, where a phone shows it too."""
+    shown = entries[:MOST_LISTED]
+    labels = [label if len(label) <= 54 else f"{label[:24]}…{label[-29:]}" for _, label in shown]
+    figure.set_figheight(figure.get_figheight() + 0.11 * len(shown))
+    title = f"The first {len(shown)} of {len(entries)}" if entries[MOST_LISTED:] else None
+    figure.legend(
+        [handle for handle, _ in shown], labels, loc="outside lower left", ncols=2, frameon=False, title=title
+    )
 
 
 def inline_svg(figure: Figure) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import pydantic
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator
 
 from feint.core.errors import FeintError, unknown_name
 from feint.core.registry import first_problem
@@ -18,7 +18,7 @@ ALIASES = {"analyze": "analyse", "defense": "defences", "defenses": "defences", 
 
 _Listed = BeforeValidator(lambda typed: typed if isinstance(typed, list) else [typed])
 Texts = Annotated[list[str], _Listed]
-Whole = Annotated[int, Field(strict=True)]
+Whole = Annotated[int, BeforeValidator(str)]  # or true would be 1
 
 
 class Grid(pydantic.BaseModel, frozen=True):

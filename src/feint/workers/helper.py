@@ -30,7 +30,7 @@ class _Teller:
             if not values[1] and time.monotonic() < self._due:
                 return
             values, self._frames, self._due = (self._frames, values[1]), 0, time.monotonic() + QUIET_SECONDS
-        self._line.send((kind, *values))
+        self._line.send_bytes(pickle.dumps((kind, *values)))  # `send` would put tensors in shared memory
 
 
 def serve(line: Connection) -> None:

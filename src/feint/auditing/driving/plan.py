@@ -157,7 +157,7 @@ def plan_driving(
         armed = attack.value
         if prior and isinstance(armed, ViewShift):
             armed, made_on["view_model"] = replace(armed, prior=prior), fingerprint(prior.state_dict())
-        drive = Drive(own.pipelines[defence.label], armed, target, **flags)
+        drive = Drive(own.pipelines[defence.label], armed, target, witness=own.witness, **flags)
         return Row(
             own.label,
             attack.label,
