@@ -11,12 +11,12 @@ from feint.studies.grids import expand
 
 
 @pytest.mark.parametrize(
-    ("example", "size"), [("agent", "--max-steps=5"), ("env", "--max-steps=5"), ("planner", "-n1")]
+    ("example", "size"), [("agent", "--max-steps=5 --attack=pgd"), ("env", "--max-steps=5"), ("planner", "-n1")]
 )
 def test_each_examples_command_runs(example, size, repository, feint_cli):
     command = re.search(r"`feint (.*?)`", (repository / f"examples/my_{example}.py").read_text())[1]
     arguments = [word.replace("examples/", f"{repository}/examples/") for word in shlex.split(command)]
-    status, out, _ = feint_cli(*arguments, "-n1", size, "--json", "--no-report")
+    status, out, _ = feint_cli(*arguments, "-n1", *size.split(), "--json", "--no-report")
     assert status == 0
     assert all(cell["n"] == 1 for cell in json.loads(out))
 

@@ -86,7 +86,7 @@ def test_a_new_continuous_environment_in_colour_goes_from_nothing_to_a_shift_rep
     assert feint_cli("train", "agent", SWING, "--frames", 16, "--threads", 1)[0] == 0
     with monkeypatch.context() as patched:
         threats = {"all": ["pgd-worst", "square:queries=2", "derail-patch:scenes=2,epochs=1", "shift-o"]}
-        patched.setattr("feint.api.auditing.standard_suite", lambda *_: Suite(name="small", threats=threats))
+        patched.setattr("feint.api.preparing.standard_suite", lambda *_: Suite(name="small", threats=threats))
         cells = json.loads(feint_cli(*audit, "--no-report", "--no-checks")[1])
     assert [cell["attack"] for cell in cells] == ["none", *threats["all"][:3]]
     for needy in ("--attack=shift-o", "--defence=predictor", "--detector=dire", "--survival"):

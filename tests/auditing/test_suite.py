@@ -47,7 +47,7 @@ def test_a_model_no_better_than_blind_gets_no_verdict():
 @pytest.fixture
 def small_suite(monkeypatch):
     threats = {"Faint": ["noise", "pgd:steps=2"], "Trained": ["derail-patch:scenes=2,epochs=1"]}
-    monkeypatch.setattr("feint.api.auditing.standard_suite", lambda *_: Suite(name="small", threats=threats))
+    monkeypatch.setattr("feint.api.preparing.standard_suite", lambda *_: Suite(name="small", threats=threats))
 
 
 @pytest.mark.usefixtures("small_suite")

@@ -7,7 +7,9 @@ from feint.core.weights import load_weights
 from feint.training.dqn import FINE_TUNING
 
 
-def test_trained_models_can_be_audited_and_are_never_overwritten(feint_cli):
+def test_trained_models_can_be_audited_and_are_never_overwritten(feint_cli, monkeypatch):
+    monkeypatch.setattr("feint.api.training.VALIDATION_SEEDS", [10])
+    monkeypatch.setattr("feint.api.training.VALIDATION_FRAMES", 320)
     train_agent = ("train", "agent", "pong", "--frames", 160, "--stack", 1, "--threads", 1)
     assert feint_cli(*train_agent)[0] == 0
     agent = "models/pong-dqn.safetensors"

@@ -1,8 +1,11 @@
 """A worker process. It ends when its line closes, however the caller ended."""
 
 import contextlib
+import os
 import pickle
+import select
 import sys
+import threading
 import time
 from multiprocessing.connection import Connection
 from typing import Any
@@ -52,6 +55,15 @@ def serve(line: Connection) -> None:
             line.send(("done",))
 
 
+def _end_with(descriptor: int) -> None:
+    """Even in the middle of a job that hangs."""
+    hang_up = select.poll()
+    hang_up.register(descriptor, select.POLLHUP)
+    hang_up.poll()
+    os._exit(0)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=(int(sys.argv[1]),), daemon=True).start()
     with threads(1), contextlib.suppress(EOFError, ConnectionError):
         serve(Connection(int(sys.argv[1])))

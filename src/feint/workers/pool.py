@@ -105,7 +105,8 @@ class Pools(NamedTuple):
 def open_pools(workers: int | None, ray: str | None, device: torch.device) -> Iterator[Pools]:
     gpus = _gpus(device)
     count = min(usable_cores(), WORKERS_A_GPU * len(gpus)) if gpus else usable_cores()
-    places = [gpus[rank % len(gpus)] if gpus else None for rank in range(1, count if ray else workers or count)]
+    count = 1 if os.name != "posix" else count if ray else workers or count  # a helper inherits its line
+    places = [gpus[rank % len(gpus)] if gpus else None for rank in range(1, count)]
     local = trials = Pool([Remote(partial(LocalLine, gpu), own_disk=False) for gpu in places], works_here=True)
     with ExitStack() as cleanup:
         cleanup.callback(local.close)
