@@ -15,6 +15,7 @@ from stable_baselines3.common.torch_layers import NatureCNN
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
 from torch import nn
 
+import feint
 from feint import FeintError
 from feint.agents.hosted import actions_of
 from feint.agents.tasks import observe
@@ -172,6 +173,19 @@ def test_cleanrls_networks_are_rebuilt_from_their_state_dicts(kind, pong, tmp_pa
         expected = scores(frames[:, [max(0, step - age) for age in (3, 2, 1, 0)]] / 255)
         assert torch.allclose(decision.scores, expected, atol=1e-5)
     assert model.score_kind == ("q" if kind in ("dqn", "c51") else "logits")
+
+
+@pytest.mark.parametrize("kind", ["c51", "lstm"])
+def test_a_hardened_cleanrl_agent_loads_into_the_network_that_it_came_from(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("feint.training.hardening_agents.GAMES", 2)
+    monkeypatch.setattr("feint.api.hardening.audit", lambda *_, **__: None)
+    agent, _ = cleanrl_agent(kind)
+    weights = {"model_weights": agent.state_dict(), "args": {"n_atoms": 11}} if kind == "c51" else agent.state_dict()
+    torch.save(weights, tmp_path / "a.pt")
+    before = agent.network[0].weight.clone()
+    saved = torch.load(feint.harden("pong", f"cleanrl:{tmp_path}/a.pt", updates=2, out=tmp_path).path)
+    agent.load_state_dict(saved["model_weights"] if kind == "c51" else saved)
+    assert 0 < (agent.network[0].weight - before).abs().max() < 0.01
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,7 @@ def test_paths_start_at_the_study_and_parts_share_cells(tmp_path, monkeypatch, l
     feint.driving.save_scene(lane, folder / "scène une.json")
     text = """tasks = "scenes:scène une.json"
     attacks = "noise"
+    max_steps = 5
     models = ["zoo:vocabulary", "mine.safetensors"]
     made_by = {"mine.safetensors" = "feint train planner town"}
     [[parts]]

@@ -40,19 +40,23 @@ def task_opener(cleanup: ExitStack) -> Callable[[TaskSource], Task]:
     return lambda task: named(task) if isinstance(task, str) else cleanup.enter_context(open_task(task))
 
 
-def prepare(typed: Arguments, defaults: Arguments, opened: Callable[[TaskSource], Task]) -> tuple[Audit, str]:
-    """The audit, and its task's name."""
+def prepare(
+    typed: Arguments, defaults: Arguments, opened: Callable[[TaskSource], Task], in_study: bool = False
+) -> tuple[Audit, str]:
+    """The audit, and its task's name. A study's tasks may be on both benches, so each takes the options that apply."""
     task, model, quick = typed["task"], typed["model"], typed["quick"]
     in_city = _is_closed_loop(task, model)
     bench = DRIVING if in_city or (isinstance(task, str) and is_source(task)) else AGENTS
+    applying = {*ONLY[bench], *(("max_steps",) if in_city else ONLY[SCENES] if bench == DRIVING else ())}
+    for name in [name for names in ONLY.values() for name in names if typed[name] and name not in applying]:
+        if not in_study:
+            raise FeintError(f"{_option(name)} does not apply to {task}. Leave it out.")
+        typed = {**typed, name: defaults[name]}
     suite = standard_suite(bench, quick) if typed["attacks"] is None else None
     if suite and typed["sweeps"]:
         raise FeintError("The standard suite has no options to sweep. Name an --attack as well.")
     filled = (QUICK[AGENTS if in_city else bench] if quick else {}) | ({"checks": True} if suite else {})
     options = Options.checked(**{x: filled.get(x) if typed[x] is None else typed[x] for x in Options.model_fields})
-    applying = {*ONLY[bench], *(("max_steps",) if in_city else ONLY[SCENES] if bench == DRIVING else ())}
-    for name in (name for names in ONLY.values() for name in names if typed[name] and name not in applying):
-        raise FeintError(f"{_option(name)} does not apply to {task}. Leave it out.")
     texts, defences = suite.attacks if suite else swept(typed["attacks"], typed["sweeps"], bench), typed["defences"]
     if bench == DRIVING:
         scenes, places = "town" if in_city else task, (typed[name] for name in ("split", "filter", "maps"))

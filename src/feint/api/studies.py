@@ -153,7 +153,7 @@ def _planned(
                 audits = []
                 try:
                     for arguments in grid:
-                        audits.append(prepare(shared | arguments, DEFAULTS, opened)[0])
+                        audits.append(prepare(shared | arguments, DEFAULTS, opened, in_study=True)[0])
                         bars.advance(bar)
                     require_distinct_episodes([audit.draft for audit in audits])
                 except FeintError as error:

@@ -39,7 +39,8 @@ class Pool:
         pack = (pickled if self._works_here else _pickled_for_elsewhere) if remotes else None
         backlog, stop, drained = Backlog(jobs, pack), threading.Event(), threading.Event()
         with ThreadPoolExecutor(len(remotes) or 1) as threads:
-            serving = [threads.submit(self._serve, *pair, backlog, stop, drained) for pair in enumerate(remotes, 1)]
+            ranked = enumerate(sorted(remotes, key=lambda remote: remote.is_ready), 1)
+            serving = [threads.submit(self._serve, *pair, backlog, stop, drained) for pair in ranked]
             try:
                 self._work_here(backlog, stop)
                 drained.set()
@@ -69,6 +70,7 @@ class Pool:
     def _serve(
         self, rank: int, remote: Remote, backlog: Backlog, stop: threading.Event, drained: threading.Event
     ) -> None:
+        """A helper is started only if there is a job for it, and for each that starts before it."""
         try:
             if not remote.is_ready and ((self._works_here and drained.wait(PATIENCE)) or not backlog.has(rank)):
                 return
@@ -80,7 +82,7 @@ class Pool:
                     message = f"The model or attack cannot be sent to another process. {error}"
                     if not self._works_here:
                         raise FeintError(f"{message} Install its code on every node.") from None
-                    if rank == 1:
+                    if remote is self._remotes[0]:
                         print(f"{message} It runs on one core.", file=sys.stderr)
                     backlog.put_back(drawn)
                     return
