@@ -61,7 +61,9 @@ def plan_audit(
 ) -> Plan:
     options, device = _filled(options, task), resolve_device(options.device)
     aids, contexts, skipped = Aids(task, device, files, label), contexts_of(task), []
-    defences = [replace(x, value=aids.defence(x.label, x.value)) for x in parse_defences(defence_texts, AGENTS)]
+    defences = [
+        replace(x, value=aids.defence(x.label, x.value)) for x in parse_defences(defence_texts, AGENTS, contexts)
+    ]
     if suite and not aids.world:
         attack_texts = [text for text in attack_texts if not ATTACKS.parse(text, AGENTS).needs_world]
     if suite and not aids.calibration:

@@ -101,8 +101,8 @@ def parse_attacks(
     ]
 
 
-def parse_defences(texts: str | Sequence[str], bench: str) -> list[Named]:
-    return [Named(text, suited(text, _parse_defence(text), bench)) for text in as_texts(texts) or [NONE]]
+def parse_defences(texts: str | Sequence[str], bench: str, contexts: Sequence[str] = ()) -> list[Named]:
+    return [Named(text, suited(text, _parse_defence(text, contexts), bench)) for text in as_texts(texts) or [NONE]]
 
 
 def suited(text: str, component: Attack | Defence | None, bench: str) -> Attack | Defence | None:
@@ -122,8 +122,8 @@ def parse_attack(text: str, contexts: list[str], float_frames: bool) -> Attack:
         raise FeintError(f"In attack '{text}': {error}") from None
 
 
-def _parse_defence(text: str) -> Defence | None:
-    return None if is_none(text) else DEFENCES.parse(text)
+def _parse_defence(text: str, contexts: Sequence[str]) -> Defence | None:
+    return None if is_none(text) else DEFENCES.parse(text, *contexts)
 
 
 def is_none(text: str) -> bool:

@@ -79,3 +79,7 @@ class GuardedModel(Wrapper):
         acted_on = torch.where(per_frame(trusted), frame, expected[0].prediction.clamp(0, 1)).detach()
         # An attacker gets the gradient that a trusted frame would have.
         return _Ruling(with_gradient_of(frame, acted_on), calm, trusted, anchored)
+
+
+# Pong's world model misses the ball in many clean frames, so 0.95 of them would admit a moved one.
+DEFENCES.tune("guard", "pong", trust=0.7)
