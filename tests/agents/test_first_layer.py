@@ -26,6 +26,7 @@ NETWORKS = {
     "grouped": lambda: Network(nn.Conv2d(4, 6, 4, 2, groups=2)),
     "scales first": lambda: Network(nn.Conv2d(4, 6, 8, 4), lambda x: 2 * x - 1),
     "scales in place": lambda: Network(nn.Conv2d(4, 6, 8, 4), lambda x: x.mul_(2)),
+    "a large linear layer": lambda: nn.Sequential(nn.Flatten(), nn.Linear(3600, 100), nn.ReLU(), nn.Linear(100, 3)),
     "also reads the frames directly": lambda: Network(nn.Conv2d(4, 6, 8, 4), skip=5.0),
 }
 

@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from feint.core.convolution import frame_conv, tiles
 from feint.core.frames import push
+from feint.core.linear import frozen_linear
 
 
 class FirstLayerCache(TorchFunctionMode):
@@ -36,6 +37,8 @@ class FirstLayerCache(TorchFunctionMode):
     ) -> Any:
         if func is torch.conv2d and len(args) == 7 and isinstance(args[1], nn.Parameter):  # as nn.Conv2d calls it
             return self._convolve(*args)
+        if func is F.linear and not kwargs:
+            return frozen_linear(*args)
         if func is Tensor.view and not args[0].is_contiguous():  # `x.view(len(x), -1)` expects the usual layout
             args = (args[0].contiguous(), *args[1:])
         return func(*args, **(kwargs or {}))

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from feint.core.cells import to_pixels
+
 
 def tiles(weight: Tensor, stride: Any, padding: Any) -> bool:
     """Whether `frame_conv` can do this layer: the same both ways, and a kernel of a whole number of strides."""
@@ -34,7 +36,7 @@ class _FrameConv(torch.autograd.Function):
         """Treat each stride x stride cell of pixels as channels: the layer then has stride 1."""
         weight, stride, padding, (height, width) = ctx.layer
         cell_weight = F.pixel_unshuffle(weight, stride).to(output_gradients[0].dtype)
-        padded = F.pixel_shuffle(F.conv_transpose2d(output_gradients[0], cell_weight).contiguous(), stride)
+        padded = to_pixels(F.conv_transpose2d(output_gradients[0], cell_weight), stride)
         if padded.shape[2:] != (height, width) or padding:
             margins = (-padding, padding + width - padded.shape[3], -padding, padding + height - padded.shape[2])
             padded = F.pad(padded, margins)

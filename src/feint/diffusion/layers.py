@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from feint.core.cells import to_pixels
 from feint.core.convolution import frame_conv
 
 CELL = 4
@@ -62,7 +63,7 @@ class ToMaps(nn.Module):
         self.conv = Conv(channels, sum(self._splits) * self._cell**2, 1, gain=0.1)
 
     def forward(self, cells: Tensor) -> tuple[Tensor, ...]:
-        maps = F.pixel_shuffle(self.conv(cells).contiguous(), self._cell).float()
+        maps = to_pixels(self.conv(cells), self._cell).float()
         if maps.shape[2:] != self._size:
             maps = maps[:, :, : self._size[0], : self._size[1]]
         return maps.split(self._splits, 1)
@@ -84,7 +85,7 @@ class Block(nn.Module):
         self.out = Conv(channels, channels, 1, gain=0.2)
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
-        scale, shift = self.film(condition)[:, :, None, None].chunk(2, 1)
+        scale, shift = self.film(condition).to(x.dtype)[:, :, None, None].chunk(2, 1)
         hidden = F.silu(torch.addcmul(shift, self.spatial(x), 1 + scale))
         x = self.out(hidden).add_(x)
         if self.summary is not None:

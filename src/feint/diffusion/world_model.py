@@ -79,8 +79,9 @@ class WorldModel(nn.Module):
 
     def for_inference(self, device: torch.device) -> Self:
         self.to(device).eval().requires_grad_(False)
-        for network in self.children():
-            network.to(fast_dtype(device))
+        # The conditions' layers are so small that they are faster in float32.
+        for layer in (layer for layer in self.modules() if isinstance(layer, Conv | ToCells)):
+            layer.to(fast_dtype(device))
         return self
 
     def start(self, first: Tensor) -> History:
@@ -160,7 +161,7 @@ class _Controls(nn.Module):
     def forward(self, actions: Tensor) -> Tensor:
         low, high = actions.new_tensor(self._limits)
         scaled = 4 * (actions - low) / (high - low) - 2
-        return self.linear(torch.cat([scaled.nan_to_num(), 2 * scaled[..., :1].isnan()], -1).to(self.linear.weight))
+        return self.linear(torch.cat([scaled.nan_to_num(), 2 * scaled[..., :1].isnan()], -1))
 
 
 class Denoiser(nn.Module):
@@ -185,7 +186,7 @@ class Denoiser(nn.Module):
         x = self.cells(c_in * surprise)
         if context is not None:
             x = x + context.features
-        condition = self.condition(embedding.to(x.dtype))
+        condition = self.condition(embedding)
         for block in self.blocks:
             x = block(x, condition)
         value, skip, mask = self.maps(x)

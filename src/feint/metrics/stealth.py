@@ -1,7 +1,5 @@
 """How much one batch of frames differs from another. Each function gives one value a frame."""
 
-from functools import cache
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -14,8 +12,7 @@ SSIM_WINDOW = 7
 def ssim(a: Tensor, b: Tensor) -> Tensor:
     """Wang et al. (2004), with scikit-image's defaults: a uniform window and the sample covariance."""
     moments = torch.stack([a, b, a * b, torch.addcmul(a * a, b, b)])
-    means = _window(a.shape[2], a.device).T @ (moments @ _window(a.shape[3], a.device))
-    mean_a, mean_b, mean_product, mean_squares = means
+    mean_a, mean_b, mean_product, mean_squares = _window_means(moments)
     product, squares = mean_a * mean_b, torch.addcmul(mean_a * mean_a, mean_b, mean_b)
     unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
     luminance = (2 * product + 0.01**2) / (squares + 0.01**2)
@@ -25,17 +22,19 @@ def ssim(a: Tensor, b: Tensor) -> Tensor:
 
 def ssim_tolerance(frames: Tensor) -> Tensor:
     """For each pixel, the squared change that costs a fixed amount of SSIM. It is largest on busy ground."""
-    rows, columns = _window(frames.shape[2], frames.device), _window(frames.shape[3], frames.device)
-    mean, mean_square = rows.T @ (torch.stack([frames, frames * frames]) @ columns)
-    cost = rows @ (2 * (mean_square - mean * mean) + 0.03**2).reciprocal() @ columns.T
+    mean, mean_square = _window_means(torch.stack([frames, frames * frames]))
+    cost = _window_means(F.pad((2 * (mean_square - mean * mean) + 0.03**2).reciprocal(), (SSIM_WINDOW - 1,) * 4))
     return cost.clamp(min=20).reciprocal()  # few windows cover the border, which must not look free
 
 
-@cache
-def _window(size: int, device: torch.device) -> Tensor:
-    """A moving average as a matrix: on small frames that is ten times faster than pooling."""
-    offset = torch.arange(size, device=device)[:, None] - torch.arange(size - SSIM_WINDOW + 1, device=device)
-    return ((offset >= 0) & (offset < SSIM_WINDOW)) / SSIM_WINDOW
+def _window_means(x: Tensor) -> Tensor:
+    """Seven is three pairs and one more, which is several times faster than pooling or a matrix product."""
+    for axis in (-2, -1):
+        count = x.shape[axis] - SSIM_WINDOW + 1
+        pairs = x.narrow(axis, 0, count + 4) + x.narrow(axis, 1, count + 4)
+        fours = pairs.narrow(axis, 0, count) + pairs.narrow(axis, 2, count)
+        x = fours.add_(pairs.narrow(axis, 4, count)).add_(x.narrow(axis, 6, count))
+    return x.div_(SSIM_WINDOW**2)
 
 
 def grey_level_cdf(frames: Tensor) -> Tensor:
