@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 import feint
 from feint.auditing import sweeps
 from feint.auditing.driving import analysis
 from feint.core.weights import load_weights
-from feint.driving import save_scene, scenes
+from feint.driving import render, save_scene, scenes
+from feint.driving.sources import Source
 from feint.metrics.intervals import bootstrap
 
 
@@ -97,6 +99,27 @@ def test_an_unreadable_scene_is_listed_and_an_edited_one_is_scored_again(tmp_pat
     assert "b.json is cut short" in str(result)
     save_scene(replace(lane, ego=replace(lane.ego, y=5)), tmp_path / "scenes/a.json")
     assert means(audit(tmp_path, task=f"scenes:{tmp_path / 'scenes'}"), "dac") == {"none": 0}
+
+
+def test_a_scene_is_scored_again_when_its_images_change(tmp_path, lane):
+    drawn = render(lane)
+    cameras = {name: replace(view.camera, image=tmp_path / f"{name}.png") for name, view in drawn.items()}
+    save_scene(replace(lane, cameras=cameras), tmp_path / "scene.json")
+
+    def changed_by_brightness():
+        result = audit(tmp_path / "run", "brightness", "zoo:vocabulary", f"scenes:{tmp_path / 'scene.json'}")
+        return means(result, "changed_pixels")["brightness"]
+
+    for name, view in drawn.items():
+        Image.fromarray(view.pixels).save(cameras[name].image)
+    before = changed_by_brightness()
+    Image.new("RGB", (224, 80), "white").save(cameras["left"].image)
+    assert changed_by_brightness() < before - 0.3
+
+
+def test_a_navsim_scene_names_its_images_without_being_built(reference_data):
+    entry = next(Source.parse(f"navsim:{reference_data / 'navsim'}").entries())
+    assert {camera.image for camera in entry.load().cameras.values()} < set(entry.recordings())
 
 
 @pytest.mark.parametrize("source", ["navsim", "av2"])

@@ -87,6 +87,9 @@ def test_a_study_gives_its_audits_results_and_gates_a_build(feint_cli, tmp_path)
     assert feint.load_run("runs/mon étude").cells == cells
     assert feint.dry_run(path, progress=False).seconds == 0
     assert feint_cli("report", "runs/mon étude", "--fail-below", "0")[0] == 0
+    feint.audit("town", attacks="none", n=1, out="runs/mon étude", report=False, progress=False)
+    (earlier,) = feint.load_run("runs/mon étude").others()
+    assert feint.load_run("runs/mon étude", earlier.split()[0]).cells == cells
 
 
 def test_paths_start_at_the_study_and_parts_share_cells(tmp_path, monkeypatch, lane):

@@ -18,7 +18,7 @@ from feint.driving.pdm.scoring import Scores, column_names, follows, metric_name
 from feint.driving.plan_sources import file_stem, plan_source
 from feint.driving.plans import Plans
 from feint.driving.scene import Scene
-from feint.driving.sources import Source
+from feint.driving.sources import NO_SCENES, Source
 
 Failures = list[tuple[str, str]]  # id and cause
 
@@ -111,7 +111,7 @@ def _raise_failures(failures: Failures, done: int, verb: str) -> None:
         lines = "".join(f"\n  {name}: {cause}" for name, cause in failures)
         raise FeintError(f"{len(failures)} of {len(failures) + done} could not be {verb}:{lines}")
     if not done:
-        raise FeintError("The source has no scenes. Check the split and the filter; a log needs 14 frames and a route.")
+        raise FeintError(NO_SCENES)
 
 
 def _text_cell(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from feint.attacks import Attack
 from feint.attacks.surrogate import SQUASHES, Unmasked
 from feint.core.errors import FeintError
 from feint.core.model import Decision, Model, Observation
@@ -77,6 +78,15 @@ def require_gradient(label: str, exposed: Exposed) -> None:
             "gradient attack would make it look robust. Return scores from before any argmax or NumPy, "
             "or use --attack square, which needs no gradient."
         )
+
+
+def can_attack(label: str, attack: Attack | None, aimed_at: Exposed, may_skip: bool) -> bool:
+    """A suite goes on without the attacks that need a gradient, and a named one is refused."""
+    if not (attack and attack.needs_gradient):
+        return True
+    if not may_skip:
+        require_gradient(label, aimed_at)
+    return aimed_at.has_gradient
 
 
 def leads(decision: Decision) -> Tensor:

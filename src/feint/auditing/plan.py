@@ -14,7 +14,7 @@ from feint.auditing.checks import attackable, check_model, noise_frames, probe_o
 from feint.auditing.detections import watches
 from feint.auditing.identity import describe, new_cell, new_manifest
 from feint.auditing.loading import load_model
-from feint.auditing.masking import require_gradient
+from feint.auditing.masking import can_attack
 from feint.auditing.records import Check, Manifest, Suite
 from feint.auditing.spec import (
     NONE,
@@ -103,14 +103,8 @@ def plan_audit(
             checks += [Check(model=source.label, defence=defence.label, text=flag) for flag in found]
             for attack in attacks[defence.label]:
                 ignores = bool(options.ignore_defence and attack.value and defence.value)
-                if (
-                    attack.value
-                    and attack.value.needs_gradient
-                    and not (aimed := bare if ignores else whole).has_gradient
-                ):
-                    if suite:
-                        continue
-                    require_gradient(name, aimed)
+                if not can_attack(name, attack.value, bare if ignores else whole, may_skip=bool(suite)):
+                    continue
                 flags = {x: getattr(options, x) and bool(attack.value) for x in ("float_frames", "survival")}
                 flags["certify"] = None if attack.value else options.certify
                 parts = {"model": identity, "attack": describe(attack.value), "defence": describe(defence.value)}

@@ -64,8 +64,8 @@ def report(
     """Rebuild the table and the HTML report from a run folder's records, or export them."""
     outputs, result = Outputs(as_json, True, export or [], fail_below, trials), feint.load_run(folder, audit_id)
     show(result, outputs)
-    for other in result.other_audits():
-        print(f"Also here: --audit {other.id} ({other.task}, started {other.started[:16]} UTC)", file=sys.stderr)
+    for other in result.others():
+        print(f"Also here: --audit {other}", file=sys.stderr)
 
 
 @app.command()

@@ -1,9 +1,9 @@
-"""A model that draws from the global generators, made to draw from its trials' seeds."""
+"""Code that draws from the global generators, made to draw from a seed and to leave them as they were."""
 
 import random
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,21 @@ class Reseeded(Wrapper):
         self.random = True
 
     def init(self, first: Observation) -> Any:
-        with _seeded(first):
+        with seeded_by(first):
             return self.inner.init(first)
 
     def step(self, state: Any, observation: Observation, last_action: Tensor) -> tuple[Decision, Any]:
-        with _seeded(observation):
+        with seeded_by(observation):
             return self.inner.step(state, observation, last_action)
 
 
-@contextmanager
-def _seeded(observation: Observation) -> Iterator[None]:
-    seed = int(observation.side["seed"][0])
+def seeded_by(observation: Observation) -> AbstractContextManager[None]:
     gpus = {frame.device for frame in observation.cameras.values() if frame.is_cuda}
+    return seeded(int(observation.side["seed"][0]), gpus)
+
+
+@contextmanager
+def seeded(seed: int, gpus: Collection[torch.device] = ()) -> Iterator[None]:
     with _GENERATORS, torch.random.fork_rng(gpus):
         states = random.getstate(), np.random.get_state()
         for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu.index] for gpu in gpus)):

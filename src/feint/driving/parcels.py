@@ -16,7 +16,7 @@ def portable(entry: Entry, with_its_files: bool) -> Entry:
         scene = entry.load()
     except FeintError as error:
         return broken(entry.id, error)
-    return entry._replace(load=_Parcel(scene) if with_its_files else lambda: scene)
+    return Entry(entry.id, _Parcel(scene) if with_its_files else lambda: scene, entry.log)
 
 
 class _Parcel:

@@ -5,12 +5,13 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from feint.core.errors import FeintError, unknown_name
 from feint.driving.files import load_scene
-from feint.driving.readers.entries import Entry, broken
+from feint.driving.readers.entries import Entry, broken, recordings_of
 from feint.driving.scene import Scene
 
 Place = str | os.PathLike[str]
@@ -21,6 +22,7 @@ SOURCES = {
     "av2:PATH": "Argoverse 2 sensor logs",
     "scenes:PATH": "feint-scene/1 files",
 }
+NO_SCENES = "The source has no scenes. Check the split and the filter; a log needs 14 frames and a route."
 OPTIONS = {"town": ("seed",), "navsim": ("split", "filter", "maps"), "av2": ("split",), "scenes": ()}
 
 
@@ -90,8 +92,8 @@ class Source:
             kind.lower(), place, seed, split, *(Path(path).expanduser() if path else None for path in (filter, maps))
         )
 
-    def fingerprint(self) -> str:
-        """It changes when a file that the scenes are made from does. Images and lidar are not looked at."""
+    def fingerprint(self, n: int = 0) -> str:
+        """It changes when a file that the scenes are made from does, or an image or the lidar of the first `n`."""
         files = [self.filter] if self.filter else []
         if self.kind == "scenes":
             files += _scene_files(self.place)
@@ -104,7 +106,11 @@ class Source:
             ]
         elif self.kind == "navsim":
             files += [*self._root.glob("navsim_logs/*/*.pkl"), *self._map_root.glob("*/*/map.gpkg")]
-        facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
+        if self.kind != "town":
+            for entry in self.entries(n):
+                with suppress(FeintError):  # its trial says so
+                    files += [file for file in entry.recordings() if file.is_file()]
+        facts = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(set(files))]
         return hashlib.sha256(repr((self.kind, self.seed or 0, self.split, facts)).encode()).hexdigest()[:16]
 
     @property
@@ -157,4 +163,5 @@ def _file_entry(path: Path) -> Entry:
         scene = load_scene(path)
     except FeintError as error:
         return broken(str(path), error)
-    return Entry(scene.id, lambda: scene, scene.log)
+    rigs = [*(moment.cameras for moment in scene.history), scene.cameras]
+    return Entry(scene.id, lambda: scene, scene.log, lambda: recordings_of(rigs, scene.lidar))

@@ -9,7 +9,7 @@ import shapely
 from feint.driving.camera.render import View
 from feint.driving.camera.rig import rig
 from feint.driving.command import command_along
-from feint.driving.conventions import Floats, to_local, to_world
+from feint.driving.conventions import Floats, arc_lengths, to_local, to_world
 from feint.driving.scene import Ego, Scene
 from feint.envs.street import START, STEP_SECONDS, TOP_SPEED, Street, reward_for
 
@@ -68,7 +68,7 @@ class Journey:
 def _controls(plan: Floats) -> tuple[float, float]:
     """The plan's mean speed over its first second, and pure pursuit's curvature towards its path."""
     points = np.vstack([(0, 0), plan[:, :2]])
-    driven = np.concatenate([[0], np.hypot(*np.diff(points, axis=0).T).cumsum()])
+    driven = arc_lengths(points)
     speed = float(driven[len(plan) // 4]) * (points[len(plan) // 4, 0] > 0)
     ahead, left = (np.interp(max(LOOK_AHEAD, speed), driven, x) for x in points.T)
     return speed, float(np.clip(2 * left / max(ahead**2 + left**2, 1), -SHARPEST, SHARPEST))

@@ -6,7 +6,16 @@ import numpy as np
 
 from feint.driving.camera.bodies import Bodies
 from feint.driving.camera.render import Stage
-from feint.driving.conventions import AXLE_TO_CENTRE, DT, HALF_LENGTH, HALF_WIDTH, Floats, to_local, to_world
+from feint.driving.conventions import (
+    AXLE_TO_CENTRE,
+    DT,
+    HALF_LENGTH,
+    HALF_WIDTH,
+    TRACK_STEPS,
+    Floats,
+    to_local,
+    to_world,
+)
 from feint.driving.scene import Ego, Scene, Track
 from feint.driving.town import avenues
 from feint.driving.town.cast import PERSON_SIZE
@@ -22,7 +31,6 @@ BUSY_SHARE = 0.8
 METRES_A_POINT = 10
 COLLISION_COST = 5
 DAYLIGHT = 8  # the seed of the one light in which it is drawn
-TRACK_POSES = 51
 
 
 def reward_for(metres: float, crashed: bool) -> float:
@@ -92,7 +100,7 @@ class Street:
 
     def tracks(self) -> tuple[Track, ...]:
         """As if everyone went on as they are."""
-        ahead = DT * np.arange(TRACK_POSES)[:, None] * (1, 0, 0)
+        ahead = DT * np.arange(TRACK_STEPS)[:, None] * (1, 0, 0)
         speeds = (abs(person.velocity) * person.moving for person in self._people)
         return tuple(
             Track(str(index), "pedestrian", PERSON_SIZE[0], PERSON_SIZE[1], speed, to_world(speed * ahead, pose))

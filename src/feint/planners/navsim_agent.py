@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from types import SimpleNamespace
@@ -14,6 +13,7 @@ from torch.utils import _pytree as pytree
 
 from feint.core.errors import FeintError
 from feint.core.model import Decision, Observation
+from feint.core.reseeded import seeded_by
 from feint.driving.camera.images import NAVSIM_SIZE
 from feint.driving.scene import Scene
 from feint.planners.base import Planner
@@ -22,7 +22,6 @@ from feint.planners.navsim_taps import HOOKED, Tap, known_agents
 from feint.planners.observing import Views, frames_of, observe
 
 STITCHED = "camera_feature", "ori_teacher"  # the second is GTRS-Aug's
-_GLOBAL_GENERATOR = threading.Lock()
 
 
 class NavsimPlanner(Planner):
@@ -75,13 +74,11 @@ class NavsimPlanner(Planner):
         return self._seeded(observation) if self.random else self._decide(observation)
 
     def _seeded(self, observation: Observation, detect: bool = False) -> Decision:
-        """These agents draw from PyTorch's global generator, so one thread at a time may seed and use it."""
+        """These agents may draw from PyTorch's global generator."""
         device = observation.side["status"].device
-        with _GLOBAL_GENERATOR, torch.random.fork_rng([device] if device.type == "cuda" else []):
-            generator = (
-                torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-            )
-            before = generator.manual_seed(int(observation.side["seed"])).get_state()
+        generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+        with seeded_by(observation):
+            before = generator.get_state()
             decision = self._decide(observation)
             self.random |= detect and not torch.equal(before, generator.get_state())
         return decision

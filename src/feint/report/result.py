@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feint.auditing.records import Manifest, Part, StudyRecord
+from feint.auditing.records import Part, StudyRecord
 from feint.auditing.store import Store
 from feint.auditing.summary import Summary
 from feint.auditing.verdicts import Verdict, verdicts
@@ -83,9 +83,14 @@ class Result:
         write_atomically(self._store.folder / "report.html", page)
         return (self._store.typed or self._store.folder) / "report.html"
 
-    def other_audits(self) -> list[Manifest]:
-        own = {summary.manifest.id for summary in self.summaries}
-        return [manifest for manifest in self._store.manifests() if manifest.id not in own]
+    def others(self) -> list[str]:
+        """A line for each other study or audit in the folder, starting with its id. A study stands for its audits."""
+        studies = self._store.studies()
+        covered = {x for study in studies for part in study.parts for x in part.audits}
+        found = [(x.started, x.id, f"the study {x.name}") for x in studies]
+        found += [(x.started, x.id, x.task) for x in self._store.manifests() if x.id not in covered]
+        own = self.study.id if self.study else self.summary.manifest.id
+        return [f"{name} ({what}, started {when[:16]} UTC)" for when, name, what in sorted(found) if name != own]
 
     def _placed(self) -> Iterator[tuple[dict[str, Any], Summary]]:
         for part, summaries in self.parts:

@@ -17,6 +17,7 @@ from feint.agents.tasks import Task
 from feint.core.actions import Actions
 from feint.core.device import mixed_precision
 from feint.core.frames import to_float
+from feint.core.reseeded import seeded
 from feint.training.exploration import Explorer
 from feint.training.learning import Batch, Method, Networks, Pair
 from feint.training.player import Player, Start
@@ -131,8 +132,7 @@ def _first_networks(
     def pair(network: QNetwork) -> Pair:
         return Pair(*(copy.deepcopy(network).to(device).requires_grad_() for _ in Pair._fields))
 
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         natural = natural or QNetwork(shape)
         first = method.first_network(copy.deepcopy(natural))
     return Networks(pair(first), [pair(natural) for _ in range(method.critics)], natural.to(device))

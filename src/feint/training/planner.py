@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from feint.core.device import mixed_precision
 from feint.core.plans import step_lengths
+from feint.core.reseeded import seeded
 from feint.planners.encoder import MAPS, OCCUPANCY_SECONDS, SPEED, Encoder
 from feint.planners.generating import ANCHORS, AnchoredHead
 from feint.planners.networks import PlannerNetwork
@@ -59,8 +60,7 @@ def train_planner_network(
 
 
 def _new_network(config: PlannerConfig, lessons: Lessons) -> PlannerNetwork:
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(config.seed)
+    with seeded(config.seed):
         network = PlannerNetwork(config.kind)
     if isinstance(network.head, VocabularyHead):
         network.head.vocabulary.copy_(torch.from_numpy(lessons.vocabulary))

@@ -15,6 +15,7 @@ from feint.agents.tasks import Task
 from feint.attacks.shift import Share
 from feint.core.device import mixed_precision
 from feint.core.frames import to_float
+from feint.core.reseeded import seeded
 from feint.core.weights import fingerprint
 from feint.training.learning import METHODS
 from feint.training.player import Player
@@ -63,8 +64,7 @@ def train_ppo(
     task: Task, method: Ppo, frames: int, stack: int, seed: int, out: Path, device: torch.device, start: Network | None
 ) -> tuple[PolicyNetwork, Training]:
     config = NetworkConfig(len(task.actions), stack, policy=True, limits=task.actions.limits, **task.frame_fields)
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         network = PolicyNetwork(config).to(device)
     if start:
         _inherit(network, start)

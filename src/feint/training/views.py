@@ -10,6 +10,7 @@ from torch import Tensor
 from feint.core.device import mixed_precision
 from feint.core.frames import per_frame, to_float
 from feint.core.progress import progress_bars
+from feint.core.reseeded import seeded
 from feint.diffusion.views import ViewModel, ViewModelConfig
 from feint.driving.camera.render import render
 from feint.driving.sources import Source
@@ -30,8 +31,7 @@ def train_view_model(
     source: Source, config: ViewTrainingConfig, out: Path, device: torch.device
 ) -> tuple[ViewModel, Training]:
     views = _drawn(source, config.frames)
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(config.seed)
+    with seeded(config.seed):
         model = ViewModel(ViewModelConfig(*views.shape[2:])).to(device)
     model.background.copy_(to_float(views[:500]).mean(0))
     optimisers = optimisers_of(model)

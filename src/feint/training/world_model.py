@@ -13,6 +13,7 @@ from feint.agents.tasks import Task
 from feint.core.device import mixed_precision, no_emulated_bfloat16
 from feint.core.frames import l2_norm, per_frame, push, to_float, to_uint8
 from feint.core.model import Model
+from feint.core.reseeded import seeded
 from feint.diffusion.layers import Conv
 from feint.diffusion.world_model import SIGMA_DATA, SIGMA_RANGE, Context, History, WorldModel, WorldModelConfig
 from feint.metrics.stealth import ssim
@@ -47,8 +48,7 @@ def train_world_model(
     data: dict[str, Any],
 ) -> tuple[WorldModel, Training]:
     """`data` identifies the agent and the model to `start` from, so that a checkpoint is never resumed on others."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(config.seed)
+    with seeded(config.seed):
         shape = start.config if start else _shape_for(task)
         world = WorldModel(replace(shape, warps=config.warps or shape.warps)).to(device)
     if start:

@@ -16,7 +16,7 @@ from feint.attacks.shift_views import ViewShift
 from feint.attacks.universal import TrainedAttack
 from feint.auditing.driving.victims import Victim, victim_of
 from feint.auditing.identity import describe, new_cell, new_manifest
-from feint.auditing.masking import require_gradient
+from feint.auditing.masking import can_attack
 from feint.auditing.records import Cell, Check, Manifest, Suite
 from feint.auditing.spec import NONE, Models, Named, Options, name_models, parse_attacks, parse_defences
 from feint.core.device import resolve_device
@@ -26,7 +26,7 @@ from feint.core.versions import versions_of
 from feint.core.weights import fingerprint
 from feint.diffusion.files import load_view_model
 from feint.driving.scene import Scene
-from feint.driving.sources import Source
+from feint.driving.sources import NO_SCENES, Source
 from feint.envs.journey import Journey
 from feint.planners.drives import Drive
 
@@ -129,16 +129,14 @@ def plan_driving(
     shared = {
         "task": {"name": CITY, "max_steps": options.max_steps}
         if in_city
-        else {"source": source.kind, "scenes": source.fingerprint(), "seed": options.seed},
+        else {"source": source.kind, "scenes": source.fingerprint(n), "seed": options.seed},
         "versions": versions_of(PACKAGES, LIBRARIES),
         "device": device.type,
     }
 
     def can_run(own: Victim, attack: Named, defence: Named) -> bool:
         aimed = own.exposed["" if options.ignore_defence else defence.label]
-        if attack.value and attack.value.needs_gradient and not aimed.has_gradient:
-            if not suite:
-                require_gradient(own.label, aimed)
+        if not can_attack(own.label, attack.value, aimed, may_skip=bool(suite)):
             return False
         if prior and isinstance(attack.value, ViewShift) and own.view_sizes - {(size := prior.background.shape[1:])}:
             refuse(f"SHIFT's model of views draws {size[1]}x{size[0]} pixels, and {own.label} takes other images.")
@@ -205,7 +203,7 @@ def _variants(attack: Named, cameras: Sequence[str]) -> Iterator[Named]:
 def _count(source: Source, asked: int | None, keep_some_for_training: bool) -> int:
     available = sum(1 for _ in source.entries(asked or 2 * DEFAULT_SCENES))
     if not available:
-        raise FeintError("The source has no scenes. Check the split and the filter; a log needs 14 frames and a route.")
+        raise FeintError(NO_SCENES)
     return available if asked else min(DEFAULT_SCENES, max(available // 2, 1) if keep_some_for_training else available)
 
 

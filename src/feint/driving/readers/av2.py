@@ -1,7 +1,7 @@
 """`av2:PATH`: Argoverse 2 sensor logs, cut into scenes as NAVSIM cuts nuPlan's."""
 
-import functools
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from feint.driving.command import command_along
 from feint.driving.conventions import AXLE_HEIGHT, PLAN_STEPS, TRACK_STEPS, Floats, interpolated, to_local, wrapped
 from feint.driving.files import reading
 from feint.driving.readers.av2_map import Av2Map
-from feint.driving.readers.entries import Entry, broken
+from feint.driving.readers.entries import Entry, broken, recordings_of
 from feint.driving.readers.tracks import Sighting, tracks_from
 from feint.driving.scene import Camera, Ego, Kind, Moment, Scene
 
@@ -60,7 +60,7 @@ def _entries(folder: Path) -> list[Entry]:
     frames = range(PAST_STEPS, len(log.times) - TRACK_STEPS + 1, STRIDE)
     if not frames:
         return [broken(name, FeintError(f"{folder / BOXES} has {len(log.times)} frames, too few for one scene."))]
-    return [Entry(f"{name}-{now:03}", functools.partial(log.scene, now), name) for now in frames]
+    return [Entry(f"{name}-{now:03}", partial(log.scene, now), name, partial(log.recordings, now)) for now in frames]
 
 
 def _table(path: Path, *columns: str) -> Table:
@@ -168,6 +168,10 @@ class Log:
         near = np.abs(seconds) <= 0.55
         _, velocity, half = np.polynomial.polynomial.polyfit(seconds[near], to_local(self._poses[near, :2], pose), 2)
         return Ego(pose[0], pose[1], float(wrapped(pose[2])), velocity[0], 2 * half[0], velocity[1], 2 * half[1])
+
+    def recordings(self, now: int) -> list[Path]:
+        with reading(f"{self._folder} (frame {now})", "an Argoverse 2 log"):
+            return recordings_of(map(self._cameras, range(now - PAST_STEPS, now + 1, STRIDE)))
 
     def scene(self, now: int) -> Scene:
         with reading(f"{self._folder} (frame {now})", "an Argoverse 2 log"):

@@ -48,6 +48,6 @@ def _entries(paths: list[Path], chosen: SceneFilter, open_log: Callable[[Path], 
             token = log.tokens[now]
             if (log.has_route[now] or not chosen.has_route) and (unmet is None or token in unmet):
                 (unmet or {}).pop(token, None)
-                yield Entry(token, functools.partial(log.scene, now, chosen.num_history_frames - 1), path.stem)
+                yield log.entry(now, chosen.num_history_frames - 1)
     for token in unmet or ():
         yield broken(token, FeintError(f"The filter names token {token}, but no log that was read has such a scene."))

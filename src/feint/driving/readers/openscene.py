@@ -11,6 +11,7 @@ import numpy as np
 from feint.core.errors import FeintError
 from feint.driving.conventions import AXLE_HEIGHT, AXLE_TO_CENTRE, TRACK_STEPS, to_local, to_world
 from feint.driving.files import reading
+from feint.driving.readers.entries import Entry, recordings_of
 from feint.driving.readers.nuplan_map import NuPlanMap
 from feint.driving.readers.nuplan_route import lanes_ahead, repaired_route, starting_lane
 from feint.driving.readers.pickles import load_plain_pickle
@@ -54,11 +55,22 @@ class Log:
         self._cameras = functools.lru_cache(16)(self._read_cameras)
         self._sightings = functools.lru_cache(16)(self._read_sightings)
 
-    def scene(self, now: int, past_frames: int) -> Scene:
-        with reading(f"{self.path} (scene {self.tokens[now]})", "an OpenScene log"):
-            return self._scene(
-                now, range(now - min(past_frames, PAST_FRAMES), now), range(now, now + FUTURE_FRAMES + 1)
-            )
+    def entry(self, now: int, past_frames: int) -> Entry:
+        past, future = range(now - min(past_frames, PAST_FRAMES), now), range(now, now + FUTURE_FRAMES + 1)
+        guarded = functools.partial(reading, f"{self.path} (scene {self.tokens[now]})", "an OpenScene log")
+
+        def scene() -> Scene:
+            with guarded():
+                return self._scene(now, past, future)
+
+        def recordings() -> list[Path]:
+            with guarded():
+                return recordings_of(map(self._cameras, (*past, now)), self._lidar(now))
+
+        return Entry(self.tokens[now], scene, self.path.stem, recordings)
+
+    def _lidar(self, index: int) -> Path | None:
+        return self._images / name if (name := self._frames[index].get("lidar_path")) else None
 
     def _scene(self, now: int, past: range, future: range) -> Scene:
         frame, ego = self._frames[now], self._ego(now)
@@ -87,7 +99,7 @@ class Log:
             command=COMMANDS[int(np.argmax(frame["driving_command"]))],
             history=tuple(Moment(seconds[index], self._ego(index), self._cameras(index)) for index in past),
             cameras=self._cameras(now),
-            lidar=self._images / frame["lidar_path"] if frame.get("lidar_path") else None,
+            lidar=self._lidar(now),
             log=self.path.stem,
             time=frame["timestamp"] / 1e6,
             tags=("dropped-frames",) if np.diff(list(seconds.values())).max() > 0.75 else (),
