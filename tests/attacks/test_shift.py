@@ -43,8 +43,8 @@ def test_policy_guidance_is_what_misleads(attacked, name):
 
 
 def test_realism_guidance_lowers_the_reconstruction_error(attacked):
-    on, off = (attacked(f"shift-o:realism={realism}", steps=40)[0] for realism in (0.2, 0))
-    assert on["reconstruction"] < off["reconstruction"]
+    on, off = (attacked(f"shift-o:realism={realism}", steps=40)[0] for realism in (0.5, 0))
+    assert on["reconstruction"] < 0.85 * off["reconstruction"]
 
 
 def test_history_guidance_pulls_towards_what_the_history_predicts(attacked):

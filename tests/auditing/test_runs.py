@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 import torch
@@ -85,7 +86,8 @@ def test_results_do_not_depend_on_workers_or_the_global_generator(tmp_path, only
 def test_a_stopped_run_keeps_its_trials_and_resumes_to_the_same_result(tmp_path, stop):
     options = "pong --attack noise:eps=8/255 -n 4 --max-steps 25 --group-size 1 --workers 1 --out"
     command = [sys.executable, "-m", "feint", "audit", *options.split(), tmp_path / "run"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while not stored(tmp_path / "run") and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(stop)
