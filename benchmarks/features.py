@@ -159,6 +159,7 @@ def time_feature(feature: Feature, pattern: str) -> None:
 
 if __name__ == "__main__":
     keep_to_one_core()
+    cost_of(["-m", "feint", "audit", "town", "--attack", "derail", "-n", 1])  # Numba compiles once
     with tempfile.TemporaryDirectory() as scratch:
         for feature in (*files(Path(scratch)), *audits(), *trainers()):
             time_feature(feature, sys.argv[1] if sys.argv[1:] else "")
