@@ -37,8 +37,11 @@ def damaged(): return torch.load("models.py")
 """
 
 
-def test_help_does_not_import_torch():
-    check = "import sys, feint.cli.main; sys.exit(any(x in sys.modules for x in ('torch', 'numpy', 'pydantic')))"
+@pytest.mark.parametrize(
+    ("module", "heavy"), [("cli.main", ("torch", "numpy", "pydantic")), ("api.auditing", ("highway_env", "pandas"))]
+)
+def test_a_start_imports_only_what_it_needs(module, heavy):
+    check = f"import sys, feint.{module}; sys.exit(any(x in sys.modules for x in {heavy}))"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

@@ -27,6 +27,7 @@ from feint.cli.options import (
 )
 from feint.cli.results import Outputs, show
 from feint.core.errors import FeintError
+from feint.core.processes import spare_full_collections
 
 INTERRUPTED = 130  # Typer's exit status for Ctrl-C
 
@@ -208,6 +209,7 @@ def list_everything() -> None:
 def main() -> None:
     # Read as PyTorch loads. By default its threads spin for so long that one busy core stalls them all.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    spare_full_collections()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="feint")

@@ -1,10 +1,18 @@
-"""A fresh Python process, and a line to it."""
+"""feint's own Python processes, and a line to one."""
 
+import atexit
+import gc
 import os
 import subprocess
 import sys
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+
+
+def spare_full_collections() -> None:
+    """In feint's own processes, walking PyTorch's million objects takes a second at the start and again at exit."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
 
 
 def start_module(module: str, settings: dict[str, str]) -> tuple[subprocess.Popen[bytes], Connection]:

@@ -14,7 +14,6 @@ from feint.driving.scene import Ego, Scene
 from feint.envs.street import START, STEP_SECONDS, TOP_SPEED, Street, reward_for
 
 PERIOD = 0.5  # seconds between plans
-LONGEST = 80  # plans
 ACCELERATIONS = -7.0, 3.0
 LOOK_AHEAD, SHARPEST = 4.0, 0.25  # metres, and 1 over metres
 KERB_MARGIN = 0.3  # metres between the car's middle and the kerb, at which it has left the road

@@ -12,6 +12,7 @@ from typing import Any
 
 from feint.core.device import threads
 from feint.core.errors import FeintError
+from feint.core.processes import spare_full_collections
 from feint.core.user_code import blamed_on
 from feint.core.versions import versions_of
 from feint.workers.jobs import perform
@@ -64,6 +65,7 @@ def _end_with(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
+    spare_full_collections()
     threading.Thread(target=_end_with, args=(int(sys.argv[1]),), daemon=True).start()
     with threads(1), contextlib.suppress(EOFError, ConnectionError):
         serve(Connection(int(sys.argv[1])))

@@ -4,26 +4,30 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
 
 from feint.agents.clip import Reel
-from feint.auditing.driving.plan import DrivingPlan
+from feint.auditing.driving.plan import DrivingPlan, start_journey
 from feint.auditing.gallery import Gallery
 from feint.auditing.records import Cell, Manifest, Trial
 from feint.auditing.runner import Ledger, episode_jobs, report_episode
 from feint.core.model import Observation
-from feint.envs.journey import LONGEST, Journey
 from feint.planners.drives import Drive, Group, failure_of
 from feint.workers.jobs import Job, Reporter
+
+if TYPE_CHECKING:
+    from feint.envs.journey import Journey
+
+LONGEST = 80  # plans
 
 
 @dataclass
 class _Running:
     seed: int
-    journey: Journey
+    journey: "Journey"
     seconds: float = 0.0
     likenesses: list[float] = field(default_factory=list)
 
@@ -49,7 +53,7 @@ def _play_group(cell: Cell, group: Sequence[int], city: _City, reporter: Reporte
 
 @torch.no_grad()
 def _episodes(plan: DrivingPlan, drive: Drive, seeds: Sequence[int], reporter: Reporter, reel: Reel) -> Iterator[Trial]:
-    planner, live = drive.victim.planner, [_Running(seed, Journey(seed)) for seed in seeds]
+    planner, live = drive.victim.planner, [_Running(seed, start_journey(seed)) for seed in seeds]
     for step in range(1, (last := min(plan.options.max_steps or LONGEST, LONGEST)) + 1):
         began, scenes = time.perf_counter(), [x.journey.scene() for x in live]
         views = [x.journey.views(planner.cameras, planner.image_size) for x in live]

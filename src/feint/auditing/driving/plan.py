@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 
@@ -27,8 +27,10 @@ from feint.core.weights import fingerprint
 from feint.diffusion.files import load_view_model
 from feint.driving.scene import Scene
 from feint.driving.sources import NO_SCENES, Source
-from feint.envs.journey import Journey
 from feint.planners.drives import Drive
+
+if TYPE_CHECKING:
+    from feint.envs.journey import Journey
 
 BLIND, CITY = "zoo:blind", "city"
 DEFAULT_SCENES = 200
@@ -80,6 +82,12 @@ class DrivingPlan:
         )
 
 
+def start_journey(seed: int) -> "Journey":
+    from feint.envs.journey import Journey  # with highway-env, which would add a third to every audit's start
+
+    return Journey(seed)
+
+
 def plan_driving(
     task: str,
     source: Source,
@@ -109,7 +117,7 @@ def plan_driving(
         attacks = [attack for attack in attacks if not isinstance(attack.value, Patch)]
     trains = any(isinstance(attack.value, TrainedAttack) for attack in attacks) and options.fit_on is None
     if in_city:
-        n, sample = options.n or CITY_EPISODES, Journey(0).scene()
+        n, sample = options.n or CITY_EPISODES, start_journey(0).scene()
     else:
         n, sample = _count(source, options.n, trains), _first_scene(source, options.n or DEFAULT_SCENES)
     needs_gradient = any(attack.value and attack.value.needs_gradient for attack in attacks)
