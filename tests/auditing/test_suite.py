@@ -40,6 +40,13 @@ def test_the_strongest_attack_is_chosen_on_some_seeds_and_scored_on_others():
     assert absent.word == "not tried"
 
 
+@pytest.mark.parametrize(("first_half", "word"), [(12, "holds"), (2, "unclear")])
+def test_a_model_does_not_hold_against_an_attack_that_broke_it_in_the_other_half(first_half, word):
+    verdict = next(verdicts(summary_of({"none": [12] * 4, "a": [first_half] * 2 + [12] * 2, "b": [12] * 4})))
+    assert (verdict.kept, verdict.word) == (1, word)
+    assert ("but 50% under a in all" in verdict.sentence) == (word == "unclear")
+
+
 def test_a_model_no_better_than_blind_gets_no_verdict():
     assert next(verdicts(summary_of({"none": [2] * 4, "a": [2] * 4}))).word == "no verdict"
 

@@ -26,12 +26,16 @@ class Verdict:
     ssim: float | None = None
     detector: str | None = None  # the one with the most alarms beyond those in clean trials
     noticed: float | None = None  # its share of trials with an alarm; None if no detector watched
+    lowest: tuple[float, str] | None = None  # the least that any attack leaves over all trials, and that attack
 
     @property
     def word(self) -> str:
         if self.kept is None:
             return "no verdict" if self.attack else "not tried"
-        return "holds" if self.kept >= HOLDS else "weakened" if self.kept >= WEAKENED else "broken"
+        if self.kept >= HOLDS:
+            # Half of a few trials can miss a break that the other half shows.
+            return "unclear" if self.lowest and self.lowest[0] < HOLDS else "holds"
+        return "weakened" if self.kept >= WEAKENED else "broken"
 
     @property
     def sentence(self) -> str:
@@ -39,6 +43,9 @@ class Verdict:
             return "The notes say what it needs."
         if self.kept is None:
             return "The clean score is not above the blind one."
+        if self.lowest and self.word == "unclear":
+            overall = f"{max(self.lowest[0], 0):.0%} under {self.lowest[1]}"
+            return f"Keeps {self.kept:.0%} in half of the trials, but {overall} in all. Raise -n."
         if self.noticed is None:
             seen = "no detector watched"
         else:
@@ -86,6 +93,9 @@ def _figures(summary: Summary, clean: CellSummary, tried: list[CellSummary]) -> 
     figures: dict[str, Any] = {"attack": strongest.cell.attack, "score": score, "ssim": _mean(attacked, "ssim")}
     if summary.blind and score is not None and top is not None and top > (floor := summary.blind.score.mean):
         figures["kept"] = (score - floor) / (top - floor)
+        whole = (_mean(clean.trials, summary.score) or 0) - floor
+        worst, name = min((_mean(cell.trials, summary.score) or 0, cell.cell.attack) for cell in tried)
+        figures["lowest"] = ((worst - floor) / whole if whole > 0 else 0.0), name
     rates = {name: _mean(attacked, name) or 0 for name in strongest.metrics if name.startswith(ALARM)}
     if rates:
         excess = {name: rate - (_mean(unattacked, name) or 0) for name, rate in rates.items()}

@@ -22,7 +22,8 @@ def beside_published(part: Part, summaries: Sequence[Summary]) -> Table:
         n, ours, word = "0", "not run", ""
         if names in cells and metric in (cell := cells[names][1]).metrics:
             summary = cells[names][0]
-            is_cut = metric == summary.score and summary.manifest.options["max_steps"]
+            limit = summary.manifest.options["max_steps"]
+            is_cut = metric == summary.score and any(trial.steps == limit for trial in cell.trials)
             n, ours = str(len(cell.trials)), figure(cell, metric, True)
             word = "cut short" if is_cut else _standing(cell.metrics[metric], entry["value"])
         rows.append([*names, column_of(metric).title, n, ours, entry["value"], word])
