@@ -121,15 +121,16 @@ class Summary:
                 "the clean score is near or under the blind one, so attacks have little to take. "
                 "Check that episodes are long enough, and that the model does not divide frames by 255 again."
             )
-        return notes + self.defence_cost(summary, "return by {:+.1f} and a frame's")
+        return notes + self.defence_cost(summary, "return by {:+.1f}", "frame")
 
-    def defence_cost(self, clean: CellSummary, wording: str) -> list[str]:
+    def defence_cost(self, clean: CellSummary, wording: str, unit: str) -> list[str]:
         if not (clean.cell.settings["defence"] and (bare := self.clean(clean, defended=False))):
             return []
         # Medians, since the first group also pays for warming up.
         before, after = (median(trial.seconds / trial.steps for trial in cell.trials) for cell in (bare, clean))
         change = clean.metrics[self.score].mean - bare.metrics[self.score].mean
-        return [f"the defence changes the clean {wording.format(change)} time by {1000 * (after - before):+.1f} ms."]
+        added = f"{1000 * (after - before):.1f} ms a {unit}" if after > before else "too little time to measure"
+        return [f"the defence changes the clean {wording.format(change)}, and adds {added}."]
 
 
 def summarise(store: Store, manifest: Manifest) -> Summary:

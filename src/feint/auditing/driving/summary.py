@@ -34,7 +34,7 @@ class DrivingSummary(Summary):
             score = summary.metrics["pdms"]
             if self.blind and score.mean <= self.blind.score.high and cell.model != self.blind.policy:
                 notes.append(f"{name}: the clean score is near or under the blind one, so attacks have little to take.")
-            notes += [f"{name}: {note}" for note in self.defence_cost(summary, "PDMS by {:+.3f} and a scene's")]
+            notes += [f"{name}: {note}" for note in self.defence_cost(summary, "PDMS by {:+.3f}", "scene")]
         failures = list(dict.fromkeys(error for summary in self.cells for error in summary.errors))
         rest = [f"And {len(failures) - MOST_LISTED} more, in the trials' records."] * (len(failures) > MOST_LISTED)
         return notes + failures[:MOST_LISTED] + rest
