@@ -102,7 +102,7 @@ def test_paths_start_at_the_study_and_parts_share_cells(tmp_path, monkeypatch, l
     made_by = {"mine.safetensors" = "feint train planner town"}
     [[parts]]
     name = "One"
-    published.pdms."scenes:scène une.json / zoo:vocabulary / none" = ["2 ± 0.5"]
+    published.pdms."scenes:scène une.json / zoo:vocabulary / none" = ["200 ± 50%"]
     published.pdms."scenes:scène une.json / mine.safetensors / none" = [0.5]
     [[parts]]
     attacks = ["noise", "blur"]
@@ -111,7 +111,7 @@ def test_paths_start_at_the_study_and_parts_share_cells(tmp_path, monkeypatch, l
     result = feint.run(written(folder, text), out="run", progress=False)
     assert Path.cwd() == tmp_path
     assert len(list(Path("run").glob("cells/*/*.json"))) == 4
-    assert re.search(r"2 ± 0.5 +lower\n.*not run +0.5", repr(result))
+    assert re.search(r"200 ± 50% +lower\n.*not run +0.5", repr(result))
     assert "mine.safetensors is left out until `feint train planner town`" in Path("run/report.html").read_text()
 
 

@@ -10,7 +10,8 @@ from feint.report.columns import column_of
 from feint.report.text import Table, figure
 
 HEAD = ["Task", "Model", "Attack", "Defence", "Metric", "n", "Ours", "Published", "Ours is"]
-MEAN_AND_SPREAD = re.compile(r"\s*([-+]?[\d.]+(?:e-?\d+)?)\s*(?:±\s*([\d.]+(?:e-?\d+)?))?\s*")
+NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e-?\d+)?"
+MEAN_AND_SPREAD = re.compile(rf"\s*([-+]?{NUMBER})\s*(?:±\s*({NUMBER}))?\s*(%?)\s*")
 
 
 def beside_published(part: Part, summaries: Sequence[Summary]) -> Table:
@@ -34,5 +35,5 @@ def _standing(ours: Estimate, published: str) -> str:
     """Whether our interval meets the published mean and spread."""
     if not (found := MEAN_AND_SPREAD.fullmatch(published)):
         return ""
-    mean, spread = float(found[1]), float(found[2] or 0)
+    mean, spread = (float(x or 0) / (100 if found[3] else 1) for x in (found[1], found[2]))
     return "higher" if ours.low > mean + spread else "lower" if ours.high < mean - spread else "alike"
