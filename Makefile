@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Most of what PyTorch and Ray hold is never imported, so compiling it would double the wait.
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+# Many containers set this, and then every start would compile what it imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test bench check-wheel check-git
 
