@@ -31,4 +31,4 @@ def test_the_attack_example_runs(repository, tmp_path, monkeypatch, capsys):
 
 def test_the_study_example_is_valid(repository):
     parts = expand(read_study(repository / "examples/study.toml"), True, ())
-    assert [(x["task"], x["n"]) for part in parts for x in part.audits] == [("freeway", 2), ("town", 2), ("town", 2)]
+    assert [(x["task"], x["n"]) for part in parts for x in part.audits] == [("freeway", 2), ("town", 10), ("town", 10)]
