@@ -28,7 +28,7 @@ def cost_of(python_arguments: Sequence[object]) -> Cost:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             peak = next((int(line.split()[1]) for line in status.splitlines() if line.startswith("VmHWM")), peak)
-            time.sleep(0.01)
+            time.sleep(0.01 + (time.perf_counter() - began) / 200)  # steady polling would take 4% of a core
         said.seek(0)
         assert process.returncode == 0, (words, said.read()[-2000:])
     return Cost(time.perf_counter() - began, peak / 1024)
