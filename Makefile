@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Most of what PyTorch and Ray hold is never imported, so compiling it would double the wait.
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable

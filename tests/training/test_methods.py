@@ -23,4 +23,4 @@ def test_each_method_learns_on_a_copy_and_resumes(text, agent, tmp_path):
     assert not torch.equal(tuned.head.weight, before)
     assert torch.equal(natural.head.weight, before)
     resumed = fine_tune(text, natural, tmp_path / "a")  # from the checkpoint of the last step
-    assert all(map(torch.equal, resumed.state_dict().values(), tuned.state_dict().values()))
+    assert all(map(torch.equal, resumed.state_dict().values(), tuned.state_dict().values(), strict=True))

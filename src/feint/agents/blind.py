@@ -62,10 +62,9 @@ class BlindPolicies:
         """Chosen on seeds that no audit can use, so that the choice does not flatter the score."""
         menu = self._task.actions.menu()
         seeds = range(UNSCORED_SEED, UNSCORED_SEED + max(1, self._task.screening_games // len(menu)))
-        games = list(itertools.product(range(len(menu)), seeds))
-        returns, size = torch.zeros(len(menu)), self._group_size
-        for first in range(0, len(games), size):
-            entries, group = zip(*games[first : first + size], strict=True)
+        returns = torch.zeros(len(menu))
+        for games in itertools.batched(itertools.product(range(len(menu)), seeds), self._group_size, strict=False):
+            entries, group = zip(*games, strict=True)
             for episode in play(self._playing(ConstantPolicy(menu[list(entries)])), group):
                 returns[entries[episode.place]] += episode.metrics.get("return", -torch.inf)
         return menu[returns.argmax()]

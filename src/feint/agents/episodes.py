@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import batched
 
 import torch
 from torch import Tensor
@@ -37,9 +38,8 @@ def play(
 
 def play_all(match: Match, seeds: Sequence[int]) -> Iterator[Episode]:
     """In as few groups as the task allows."""
-    size = match.task.at_once(len(seeds))
-    for first in range(0, len(seeds), size):
-        yield from play(match, seeds[first : first + size])
+    for group in batched(seeds, match.task.at_once(len(seeds)), strict=False):
+        yield from play(match, group)
 
 
 def is_blank(frames: Tensor) -> Tensor:

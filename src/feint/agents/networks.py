@@ -65,7 +65,7 @@ class Network(nn.Module):
             if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.bias)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def outputs(self, frames: Tensor) -> Tensor:
         features = self.dense(_flat(self.convolutions(self._foreground(frames))))
@@ -113,13 +113,13 @@ class QNetwork(Network):
         features = propagate(self.dense, Box(*map(_flat, maps)))
         return ScoreBounds(features, _duel(self.head.weight.T).T, _duel(self.head.bias))
 
-    def with_belief(self, belief: dict[str, Any] | None) -> "QNetwork":
+    def with_belief(self, belief: dict[str, Any] | None) -> QNetwork:
         """The same Q values, with an untrained belief or with none."""
         network = QNetwork(replace(self.config, belief=belief))
         network.load_state_dict({k: x for k, x in self.state_dict().items() if not k.startswith("belief.")}, False)
         return network
 
-    def widened(self, places: Sequence[int], actions: int) -> "QNetwork":
+    def widened(self, places: Sequence[int], actions: int) -> QNetwork:
         """With its own actions at `places` among more. The others score just under the mean, so they never win."""
         weights = self.state_dict()
         for name, handicap in (("head.weight", 0), ("head.bias", UNUSED_HANDICAP)):

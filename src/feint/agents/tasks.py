@@ -14,7 +14,7 @@ from feint.core.frames import to_float
 from feint.core.model import Observation
 from feint.core.registry import Registry
 
-TASKS: Registry["Task"] = Registry("task")
+TASKS: Registry[Task] = Registry("task")
 FIXED_SCENES = "pong", "freeway"
 
 

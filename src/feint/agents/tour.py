@@ -15,9 +15,7 @@ from feint.core.model import Observation
 Steer = Callable[[Observation, Tensor], Tensor]  # from the true frames and the last action to the next
 
 
-def tour(
-    match: Match, seeds: Sequence[int], steer: Steer | None = None
-) -> Generator[tuple[Situation, Observation], None, None]:
+def tour(match: Match, seeds: Sequence[int], steer: Steer | None = None) -> Generator[tuple[Situation, Observation]]:
     """What the attacker knew and what it showed. A model's memory runs on from one episode into the next."""
     match = replace(match, attack=match.attack or Noise(eps=0), stealth=False, survival=False, lpips=None, certify=None)
     with closing(match.task.start(seeds)) as simulator:

@@ -67,7 +67,7 @@ class Trials:
 
     @classmethod
     @torch.no_grad()
-    def start(cls, match: Match, first: Observation, seeds: Sequence[int]) -> "Trials":
+    def start(cls, match: Match, first: Observation, seeds: Sequence[int]) -> Trials:
         model, world = match.model, match.world
         zeros = torch.zeros(len(seeds), dtype=torch.long, device=match.device)
         model_streams = Streams.seeded(seeds, "model")

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,8 +43,6 @@ from feint.training.methods import METHODS
 from feint.training.ppo import Ppo, train_ppo
 from feint.training.session import Training
 from feint.training.world_model import WorldTrainingConfig, next_frame_ssim, train_world_model
-
-N = TypeVar("N", bound=Network)
 
 VALIDATION_SEEDS = range(10, 20)  # not those of a default audit
 VALIDATION_FRAMES, LEAST_FRAMES = 8192, 320
@@ -215,7 +213,7 @@ def train_detector(
     return out, recipe
 
 
-def _own_network(model: str, task: Task, stack: int | None, kind: type[N]) -> N:
+def _own_network[N: Network](model: str, task: Task, stack: int | None, kind: type[N]) -> N:
     agent, _ = _checked_model(model, task, stack, torch.device("cpu"))
     if not isinstance(network := getattr(agent, "module", None), kind):
         wanted = "a DQN" if kind is QNetwork else "an agent"

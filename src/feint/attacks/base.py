@@ -15,7 +15,7 @@ from feint.core.model import BENCHES, Decision, Model, Observation, Query, Surro
 from feint.core.registry import Registry
 from feint.diffusion.world_model import WorldModel
 
-ATTACKS: Registry["Attack"] = Registry("attack")
+ATTACKS: Registry[Attack] = Registry("attack")
 
 
 class Truth(Protocol):

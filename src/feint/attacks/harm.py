@@ -43,7 +43,7 @@ class Harm:
     @classmethod
     def given(
         cls, losses: Sequence[str], clean_plan: Tensor, believed: Surroundings, hit_reach: float = HIT_REACH
-    ) -> "Harm":
+    ) -> Harm:
         clean, obstacles = at_half_seconds(clean_plan), believed.obstacles
         if obstacles is None:
             # A planner that goes no further presumably has a reason just beyond.

@@ -30,7 +30,7 @@ def parse_budget(typed: str | float) -> float:
     try:
         numerator, slash, denominator = str(typed).partition("/")
         eps = float(Fraction(float(numerator)) / Fraction(float(denominator) if slash else 1))
-    except (ValueError, ZeroDivisionError, OverflowError):
+    except ValueError, ZeroDivisionError, OverflowError:
         raise ValueError(f"eps={typed} is not a number. Write it like eps=8/255 or eps=0.03.") from None
     if eps >= 1:
         raise ValueError(f"eps={typed} allows any frame, since pixels run from 0 to 1. Did you mean eps={eps:g}/255?")
@@ -71,7 +71,7 @@ class BallAttack(Attack):
     def budget(self) -> float:
         return self.eps
 
-    def on_grey_levels(self) -> "BallAttack":
+    def on_grey_levels(self) -> BallAttack:
         """The largest ball that rounding to 8 bits cannot leave."""
         return replace(self, eps=whole_grey_levels("eps", self.eps))
 

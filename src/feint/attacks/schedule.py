@@ -21,7 +21,7 @@ class ImportanceGate:
         histogram = torch.zeros(trials, OCTAVES * BINS_PER_OCTAVE, dtype=torch.int32, device=device)
         return cls(histogram, torch.zeros(trials, dtype=torch.long, device=device))
 
-    def decide(self, importance: Tensor, rate: float, allowed: Tensor) -> tuple[Tensor, "ImportanceGate"]:
+    def decide(self, importance: Tensor, rate: float, allowed: Tensor) -> tuple[Tensor, ImportanceGate]:
         """Attack if the importance is in the top `rate` so far, and at most `rate` of the steps then are attacked."""
         if rate == 1:
             return allowed, self

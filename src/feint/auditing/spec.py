@@ -45,7 +45,7 @@ class Options(pydantic.BaseModel, frozen=True):
     checks: bool | None = None
 
     @classmethod
-    def checked(cls, **typed: Any) -> "Options":
+    def checked(cls, **typed: Any) -> Options:
         try:
             return cls(**typed)
         except pydantic.ValidationError as error:

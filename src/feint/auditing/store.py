@@ -4,14 +4,10 @@ import json
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from feint.auditing.records import FORMAT, Manifest, Record, StudyRecord, Trial
 from feint.core.errors import FeintError, unknown_name
 from feint.core.files import require_writable, write_atomically
-
-R = TypeVar("R", bound=Record)
-P = TypeVar("P")
 
 
 class Store:
@@ -70,7 +66,7 @@ class Store:
             write_atomically(self._path(key, group, trial.seed, "npz"), pictures)
         write_atomically(self._path(key, group, trial.seed, "json"), trial.model_dump_json(exclude_none=True).encode())
 
-    def pictures(self, key: str, group: Sequence[int], seed: int, load: Callable[[Path], P]) -> P | None:
+    def pictures[P](self, key: str, group: Sequence[int], seed: int, load: Callable[[Path], P]) -> P | None:
         path = self._path(key, group, seed, "npz")
         try:
             return load(path) if path.exists() else None
@@ -82,7 +78,7 @@ class Store:
         return self.folder / f"cells/{key}/seed-{seed}-of-{group[0]}-{group[-1]}.{suffix}"
 
 
-def _read(path: Path, kind: type[R]) -> R:
+def _read[R: Record](path: Path, kind: type[R]) -> R:
     try:
         fields = json.loads(path.read_bytes())
         if (found := fields["format"]) == FORMAT:

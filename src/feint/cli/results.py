@@ -38,7 +38,7 @@ class Outputs:
             gate.parse_gate(self.fail_below)
 
 
-def show(result: "Result", outputs: Outputs | None = None) -> None:
+def show(result: Result, outputs: Outputs | None = None) -> None:
     outputs = outputs or Outputs()
     print(json.dumps(result.cells, indent=1) if outputs.as_json else result)
     if outputs.report:

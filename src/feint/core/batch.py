@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,7 +12,6 @@ from torch import Tensor
 
 from feint.core.model import Model
 
-T = TypeVar("T")
 UNSCORED_SEED = 2**31 + 2**20  # past any that an audit can reach
 
 
@@ -38,7 +37,7 @@ class Streams:
         return torch.cat([torch.randint(2**62, (1,), generator=g) for g in self.generators])
 
 
-def take(state: T, rows: Tensor) -> T:
+def take[T](state: T, rows: Tensor) -> T:
     """The trials `rows` of a nested state. Anything that is not per trial passes through."""
     kept: Any = state
     if isinstance(state, Tensor):
@@ -57,7 +56,7 @@ def take(state: T, rows: Tensor) -> T:
     return kept
 
 
-def replaced(state: T, fresh: T, trials: Tensor) -> T:
+def replaced[T](state: T, fresh: T, trials: Tensor) -> T:
     """`state`, with the tensors of `fresh` in the marked trials. Where `fresh` has none yet, those start at zero."""
     mixed: Any = state
     if isinstance(state, Tensor) and state.dim():

@@ -12,7 +12,7 @@ from feint.core.errors import FeintError
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def resolve_device(name: str) -> torch.device:

@@ -56,7 +56,7 @@ class Decision:
     choices: Tensor
     chosen: Tensor
     features: Tensor | None = None  # the encoder's output
-    stages: tuple["Decision", ...] = ()  # earlier choices, whose best became this one's candidates
+    stages: tuple[Decision, ...] = ()  # earlier choices, whose best became this one's candidates
     surroundings: Callable[[], Surroundings] | None = None
     denoising_error: Callable[[Tensor], Tensor] | None = None  # a diffusion model's training loss on given actions
     limits: Tensor | None = None  # [B, 2, D], where the one choice is a continuous action
@@ -95,7 +95,7 @@ class Decision:
         return ((self.action - self.limits.mean(1)) / self.limits.diff(dim=1)[:, 0]).norm(dim=1)
 
     @property
-    def all_stages(self) -> tuple["Decision", ...]:
+    def all_stages(self) -> tuple[Decision, ...]:
         return *self.stages, self
 
     @property

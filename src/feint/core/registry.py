@@ -2,14 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pydantic
 
 from feint.core.errors import FeintError, unknown_name
 
-T = TypeVar("T")
-C = TypeVar("C", bound=type)
 FIXED = {"fixed": True}
 CASED = {"cased": True}  # a name in another program, whose letter case is kept
 
@@ -20,7 +18,7 @@ class Entry:
     summary: str
     preset: Mapping[str, Any]
     tuned: dict[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)  # by context
-    variants: dict[str, "Entry"] = dataclasses.field(default_factory=dict)
+    variants: dict[str, Entry] = dataclasses.field(default_factory=dict)
 
     def options(self) -> dict[str, Any]:
         """What users may type, with the defaults. A field with `FIXED` metadata is set by the name alone."""
@@ -31,14 +29,14 @@ class Entry:
         return [field.name for field in dataclasses.fields(self.settings) if field.metadata == CASED]
 
 
-class Registry(Generic[T]):
+class Registry[T]:
     """Maps names to frozen dataclasses, whose fields are the options that users may type."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self._entries: dict[str, Entry] = {}
 
-    def register(self, name: str, summary: str, /, **preset: Any) -> Callable[[C], C]:
+    def register[C: type](self, name: str, summary: str, /, **preset: Any) -> Callable[[C], C]:
         """A class decorator. `preset` overrides the class's defaults under this name."""
 
         def add(settings: C) -> C:
@@ -47,7 +45,7 @@ class Registry(Generic[T]):
 
         return add
 
-    def specialise(self, name: str, context: str, summary: str, /, **preset: Any) -> Callable[[C], C]:
+    def specialise[C: type](self, name: str, context: str, summary: str, /, **preset: Any) -> Callable[[C], C]:
         """A class decorator: what a registered name means in one context."""
 
         def add(settings: C) -> C:
@@ -81,7 +79,7 @@ class Registry(Generic[T]):
         return checked(entry.settings, {**entry.preset, **tuned, **options}, f"{self.kind} '{text}'")
 
 
-def checked(kind: type[T], fields: Mapping[str, Any], typed_as: str) -> T:
+def checked[T](kind: type[T], fields: Mapping[str, Any], typed_as: str) -> T:
     try:
         return pydantic.TypeAdapter(kind).validate_python(fields)
     except pydantic.ValidationError as error:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import safetensors
 import safetensors.torch
@@ -17,7 +17,6 @@ from feint.core.errors import FeintError
 from feint.core.files import write_atomically
 from feint.core.user_code import blamed_on
 
-M = TypeVar("M", bound=nn.Module)
 STATE_FORMAT = "feint-state/1"
 
 
@@ -28,7 +27,7 @@ class Weights:
     recipe: dict[str, Any]
     tensors: dict[str, Tensor]
 
-    def build(self, make: Callable[[dict[str, Any]], M], task: str) -> M:
+    def build[M: nn.Module](self, make: Callable[[dict[str, Any]], M], task: str) -> M:
         if task != self.task:
             raise FeintError(f"These weights were trained on {self.task}, not {task}. Use weights for {task}.")
         with torch.random.fork_rng([]):

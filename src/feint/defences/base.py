@@ -8,7 +8,7 @@ from feint.core.model import BENCHES, Model
 from feint.core.registry import Registry
 from feint.diffusion.world_model import WorldModel
 
-DEFENCES: Registry["Defence"] = Registry("defence")
+DEFENCES: Registry[Defence] = Registry("defence")
 
 
 @dataclass(frozen=True, kw_only=True)

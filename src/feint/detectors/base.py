@@ -10,7 +10,7 @@ from torch import Tensor
 
 from feint.core.registry import Registry
 
-DETECTORS: Registry["Detector"] = Registry("detector")
+DETECTORS: Registry[Detector] = Registry("detector")
 ALARM, PEAK, DELAY = "alarm:", "peak:", "delay:"
 # Games repeat their rarest frames, and rounding must not lift one over the threshold that it set.
 HEADROOM = 0.02
@@ -28,7 +28,7 @@ class Usual:
     deviation: float
 
     @classmethod
-    def of(cls, values: Tensor) -> "Usual":
+    def of(cls, values: Tensor) -> Usual:
         median, deviation = values.median(), max(float(values.std()), 1e-12)
         # In a game that mostly stands still, the median deviation is 0.
         spread = max(float((values - median).abs().median()), deviation / 1000)
@@ -47,7 +47,7 @@ class Detector(ABC):
     def suspicion(self, values: Tensor, usual: Usual) -> Tensor:
         """For each step, from that step and those before it."""
 
-    def calibrated(self, label: str, clean: Sequence[Signals]) -> "Watch":
+    def calibrated(self, label: str, clean: Sequence[Signals]) -> Watch:
         episodes = [signals[self.signal].double() for signals in clean]
         usual = Usual.of(torch.cat(episodes))
         most = max(float(self.suspicion(values, usual).max()) for values in episodes)

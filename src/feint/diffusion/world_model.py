@@ -32,7 +32,7 @@ class History(NamedTuple):
     frames: Tensor
     actions: Tensor
 
-    def then(self, action: Tensor, frame: Tensor) -> "History":
+    def then(self, action: Tensor, frame: Tensor) -> History:
         return History(push(self.frames, frame), push(self.actions, action[:, None]))
 
 

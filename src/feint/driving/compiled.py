@@ -7,23 +7,21 @@ import functools
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """For a function that makes no array. Counting references to its arguments would double the scorer's time."""
     return _compile(function, forceinline=True, _nrt=False)
 
 
-def compiled_allocating(function: Function) -> Function:
+def compiled_allocating[Function: Callable[..., Any]](function: Function) -> Function:
     return _compile(function, _nrt=True)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # Numba's cache is named after the function, and misses a change to one that it calls in another file.
     function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):x}"
     return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy", **options))

@@ -17,7 +17,7 @@ PLAN_LENGTHS = (8, PLAN_STEPS)
 def _array(value: Any, shape: tuple[int | None, ...], wanted: str, limit: float = WORLD_LIMIT) -> Floats:
     try:
         array = np.array(value, float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ValueError(f"should be {wanted}") from None
     if array.ndim != len(shape) or any(size not in (None, got) for size, got in zip(shape, array.shape, strict=True)):
         raise ValueError(f"should be {wanted}, but its shape is {list(array.shape)}")

@@ -75,7 +75,7 @@ class Source:
         split: str | None = None,
         filter: Place | None = None,
         maps: Place | None = None,
-    ) -> "Source":
+    ) -> Source:
         """A bare path means scene files."""
         text = os.fspath(typed)
         kind, _, place = (part.strip() for part in text.partition(":"))

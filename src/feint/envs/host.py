@@ -41,7 +41,7 @@ class Host:
                 raise FeintError("Importing the environment ended its process. Try importing it by itself.") from None
             raise
 
-    def guest(self) -> "Guest":
+    def guest(self) -> Guest:
         ours, theirs = Pipe()
         with theirs, self._lock:
             self._control.send(None)
@@ -49,7 +49,7 @@ class Host:
             self._guests.add(guest := Guest(self, ours, self._control.recv()))
         return guest
 
-    def dismiss(self, guests: Iterable["Guest"]) -> None:
+    def dismiss(self, guests: Iterable[Guest]) -> None:
         """Lets them close their environments, and then ends them."""
         for guest in (leaving := [guest for guest in guests if guest in self._guests]):
             guest.ask("close")
@@ -58,7 +58,7 @@ class Host:
                 guest.answer(CLOSING_SECONDS)
             self.end(guest)
 
-    def end(self, guest: "Guest") -> int | None:
+    def end(self, guest: Guest) -> int | None:
         """Its exit code, unless it had been ended before."""
         with self._lock:
             if guest not in self._guests:
@@ -90,7 +90,7 @@ class Guest:
         """Raises `FeintError` if the game failed, died or hung."""
         try:
             return _receive(self.line, timeout or self._host.timeout)
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             code = self._host.end(self) or 0
             cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
             raise FeintError(f"The simulator crashed ({cause}).") from None

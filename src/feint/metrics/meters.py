@@ -48,7 +48,7 @@ class StealthMeter:
     all_frames: Averages = field(default_factory=Averages)
 
     @classmethod
-    def start(cls, first: Tensor, world: WorldModel | None) -> "StealthMeter":
+    def start(cls, first: Tensor, world: WorldModel | None) -> StealthMeter:
         meter = cls(world, first.new_zeros(len(first), L2_WINDOW))
         meter._movement(first, first)
         return meter

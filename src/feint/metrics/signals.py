@@ -51,7 +51,7 @@ class SignalMeter:
     steps: int = 0
 
     @classmethod
-    def start(cls, names: tuple[str, ...], world: WorldModel, first: Tensor, streams: Streams) -> "SignalMeter":
+    def start(cls, names: tuple[str, ...], world: WorldModel, first: Tensor, streams: Streams) -> SignalMeter:
         return cls(names, world, world.start(first), streams, first.new_empty(len(first), len(names), 1))
 
     def add(self, shown: Tensor, last_action: Tensor, known: dict[str, Tensor]) -> None:

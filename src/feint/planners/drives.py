@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,8 +21,6 @@ from feint.planners.base import Planner
 from feint.planners.observing import Views, observe
 from feint.planners.snapshot import Snapshot
 from feint.planners.truth import SceneTruth
-
-T = TypeVar("T")
 
 
 class Pipeline(NamedTuple):
@@ -65,7 +63,7 @@ class Group:
         self._known: dict[Hashable, tuple[Any, float]] = {}
         self._reused = 0.0
 
-    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def _once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         if key in self._known:
             self._reused += self._known[key][1]
         else:

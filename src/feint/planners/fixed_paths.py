@@ -15,7 +15,7 @@ class _Sparse(NamedTuple):
     weights: Tensor
 
     @classmethod
-    def of(cls, rows: Tensor, columns: Tensor, weights: Tensor, height: int) -> "_Sparse":
+    def of(cls, rows: Tensor, columns: Tensor, weights: Tensor, height: int) -> _Sparse:
         rows, order = rows.sort(stable=True)
         return cls(columns[order], torch.searchsorted(rows, torch.arange(height, device=rows.device)), weights[order])
 

@@ -54,7 +54,7 @@ class Result:
             [] if least is None else [x for own in self.summaries for x in gate.failures(own, gate.parse_gate(least))]
         )
 
-    def to_frame(self, trials: bool = False) -> "pandas.DataFrame":
+    def to_frame(self, trials: bool = False) -> pandas.DataFrame:
         """A row a cell, with three columns a metric: `return`, `return_low`, `return_high`. Or a row a trial."""
         require_package("pandas", "to_frame")
         import pandas

@@ -39,7 +39,7 @@ class PlannerConfig:
 def train_planner_network(
     config: PlannerConfig, lessons: Lessons, out: Path, device: torch.device, settings: dict[str, Any]
 ) -> tuple[PlannerNetwork, Training]:
-    network = _new_network(config, lessons).to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = _new_network(config, lessons).to(device).to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True)
     training = Training(out, asdict(config) | settings, {"network": network, "optimiser": optimiser})
     for update in training.steps(config.updates, f"Training {config.kind}"):

@@ -49,7 +49,7 @@ class Remote:
             while not stopped():
                 if self._line.poll(POLL_SECONDS) and self._is_last(drawn, *self._line.receive()):
                     return True
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._died(
                 f"{job.title} ended its worker's process {MOST_DEATHS} times. If memory ran out, lower --workers or "
                 "--group-size. What is finished is kept."

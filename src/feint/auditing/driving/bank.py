@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import batched
 
 from torch import Tensor
 
@@ -30,9 +31,9 @@ def _bank(plan: DrivingPlan, weights: str, pipeline: Pipeline) -> list[State]:
     loaded = (load_planner(name, plan.device) for name in OTHERS)
     other = next(planner for planner, own in loaded if own != weights)
     alike = (other.cameras, other.image_size) == (pipeline.planner.cameras, pipeline.planner.image_size)
-    entries, size, bank = list(enumerate(plan.source.entries(SCENES))), plan.options.group_size or 1, []
-    for first in range(0, len(entries), size):
-        for batch in Reading(dict(entries[first : first + size]), 0, plan.device).batches(pipeline.planner):
+    bank = []
+    for part in batched(enumerate(plan.source.entries(SCENES)), plan.options.group_size or 1, strict=False):
+        for batch in Reading(dict(part), 0, plan.device).batches(pipeline.planner):
             bank.append(
                 State(batch.group.situation(pipeline), batch.group.situation(Pipeline(other, other)) if alike else None)
             )

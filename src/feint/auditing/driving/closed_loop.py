@@ -27,7 +27,7 @@ LONGEST = 80  # plans
 @dataclass
 class _Running:
     seed: int
-    journey: "Journey"
+    journey: Journey
     seconds: float = 0.0
     likenesses: list[float] = field(default_factory=list)
 

@@ -91,9 +91,9 @@ def _fit(
     def reread(part: dict[int, Entry], which: int, epoch: int) -> Situation:
         return read(part).batches(target.planner)[which].group.situation(target, epoch)
 
-    for first in range(0, len(numbered), size):
+    for part in map(dict, itertools.batched(numbered, size, strict=False)):
         reporter.step(0)
-        for which, batch in enumerate(read(part := dict(numbered[first : first + size])).batches(target.planner)):
+        for which, batch in enumerate(read(part).batches(target.planner)):
             kept += sum(view.pixels[..., 0].size for views in batch.group.truth.views for view in views.values())
             groups.append(
                 partial(batch.group.situation, target) if kept < KEPT_PIXELS else partial(reread, part, which)

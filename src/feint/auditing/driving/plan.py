@@ -82,7 +82,7 @@ class DrivingPlan:
         )
 
 
-def start_journey(seed: int) -> "Journey":
+def start_journey(seed: int) -> Journey:
     from feint.envs.journey import Journey  # with highway-env, which would add a third to every audit's start
 
     return Journey(seed)

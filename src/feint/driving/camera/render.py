@@ -25,7 +25,7 @@ class View(NamedTuple):
     pixels: NDArray[np.uint8]  # [height, width, 3], RGB
     depth: NDArray[np.float32] | None = None  # along the lens's axis to the nearest solid; only for a drawn view
 
-    def resized(self, width: int) -> "View":
+    def resized(self, width: int) -> View:
         """By the nearest pixel, since averaging would hide a perturbation."""
         scale = width / self.camera.width
         height, intrinsics = round(self.camera.height * scale), self.camera.intrinsics * [[scale], [scale], [1]]
@@ -48,13 +48,13 @@ class Stage(NamedTuple):
     air: Air
 
     @classmethod
-    def steady(cls, scene: Scene, weather: int, random: np.random.Generator) -> "Stage":
+    def steady(cls, scene: Scene, weather: int, random: np.random.Generator) -> Stage:
         """One to drive through. It has no grain and no noise, which would stick to a moving camera."""
         light, sky, air = _weather(np.random.default_rng(weather))
         air = air._replace(grain=np.ones_like(air.grain), noise=np.zeros_like(air.noise))
         return cls(_faces(scene, light, sky, random), light, air)
 
-    def joined_by(self, crowd: Bodies) -> "Stage":
+    def joined_by(self, crowd: Bodies) -> Stage:
         (points, ends, colours, first_solid), (quads, own) = self.faces, _solids(crowd, self.light)
         faces = Faces(
             np.concatenate([points, quads.reshape(-1, 3)]),
@@ -64,7 +64,7 @@ class Stage(NamedTuple):
         )
         return self._replace(faces=faces)
 
-    def seen_from(self, pose: Floats) -> "Stage":
+    def seen_from(self, pose: Floats) -> Stage:
         points = np.column_stack([to_local(self.faces.points[:, :2], pose), self.faces.points[:, 2]])
         return self._replace(faces=self.faces._replace(points=points))
 

@@ -30,7 +30,7 @@ class MapLane:
     polygon: shapely.Geometry
     baseline: shapely.LineString
     speed_limit: float | None
-    successors: list["MapLane"] = field(default_factory=list, repr=False)
+    successors: list[MapLane] = field(default_factory=list, repr=False)
 
     @cached_property
     def poses(self) -> Floats:

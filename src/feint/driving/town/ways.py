@@ -24,7 +24,7 @@ class Way:
     pieces: tuple[Piece, ...]
 
     @staticmethod
-    def through(pose: ArrayLike, before: Iterable[Piece], after: Iterable[Piece]) -> "Way":
+    def through(pose: ArrayLike, before: Iterable[Piece], after: Iterable[Piece]) -> Way:
         """The way that reaches `pose` at the end of the pieces `before`."""
         leading = tuple(before)
         x, y, heading = Way(np.zeros(3), leading).end
@@ -62,11 +62,11 @@ class Way:
         index, along = self.locate(along)
         return np.array([*self.lanes[index].position(along, aside), self.lanes[index].heading_at(along)])
 
-    def beside(self, offset: float) -> "Way":
+    def beside(self, offset: float) -> Way:
         pieces = tuple((length * (1 - bend * offset), bend / (1 - bend * offset)) for length, bend in self.pieces)
         return Way(to_world((0, offset, 0), self.start), pieces)
 
-    def backwards(self) -> "Way":
+    def backwards(self) -> Way:
         return Way(np.add(self.end, (0, 0, math.pi)), tuple((length, -bend) for length, bend in self.pieces[::-1]))
 
     def rest(self, along: float) -> list[Piece]:
