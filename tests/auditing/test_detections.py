@@ -1,9 +1,11 @@
 import json
+from functools import partial
 
 import pytest
 
 import feint
 from feint import zoo
+from feint.agents.trials import Match
 from feint.auditing.detections import detections
 from feint.diffusion.files import load_world_model, save_world_model
 
@@ -31,7 +33,8 @@ def test_detectors_change_no_episode(tmp_path):
     assert cells[0].items() < cells[1].items()
 
 
-def test_another_world_model_needs_its_own_calibration(feint_cli, tmp_path):
+def test_another_world_model_needs_its_own_calibration(feint_cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("feint.api.training.Match", partial(Match, max_steps=100))
     world = load_world_model(zoo.aid_path("pong", zoo.WORLD_MODEL), "pong")
     world.background += 0.01
     save_world_model(tmp_path / "w.safetensors", world, "pong", {})

@@ -45,6 +45,12 @@ def test_a_start_imports_only_what_it_needs(module, heavy):
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
+def test_a_command_that_trains_ends_quietly():
+    start = "from feint.core.processes import spare_full_collections; spare_full_collections()"
+    train = "import torch; torch.optim.Adam(torch.nn.Linear(1, 1).parameters())"
+    assert subprocess.run([sys.executable, "-c", f"{start}; {train}"], capture_output=True, check=True).stderr == b""
+
+
 def test_json_holds_one_object_a_cell_and_nothing_else(feint_cli):
     Path("models.py").write_text(MODELS)
     options = ("--attack", "PGD:eps=2/255", "--defence", "none", "--defence", "predictor", "--json")

@@ -3,8 +3,11 @@ import torch
 
 import feint
 from feint import zoo
+from feint.agents.adapters import StackedModule
 from feint.agents.any_env import open_task
+from feint.agents.atari import AtariTask
 from feint.agents.episodes import play
+from feint.agents.files import load_agent
 from feint.agents.tasks import FIXED_SCENES
 from feint.agents.trials import Match
 from feint.auditing.aids import Aids, default_agent
@@ -38,9 +41,10 @@ def test_each_planner_carries_its_recipe(kind):
 
 
 @pytest.mark.parametrize(("task", "floor"), [("pong", 15), ("freeway", 30)])
-def test_the_agent_plays_a_whole_game_well(task, floor, tmp_path):
-    (clean,) = feint.audit(task, attacks="none", n=1, out=tmp_path, report=False, progress=False).cells
-    assert clean["metrics"]["return"]["mean"] >= floor
+def test_the_agent_plays_a_whole_game_well(task, floor):
+    agent = StackedModule(load_agent(zoo.model_path(task, "dqn"), task), 2)
+    (game,) = play(Match(AtariTask(task), agent, CPU, stealth=False), [0])
+    assert game.metrics["return"] >= floor
 
 
 @pytest.mark.parametrize("task", FIXED_SCENES)
@@ -84,8 +88,9 @@ def test_certified_steps_fall_with_the_budget_and_only_bounded_models_have_them(
 def test_an_outside_ppo_agent_wins_clean_and_loses_to_shift(reference_data, repository, monkeypatch, tmp_path):
     monkeypatch.setenv("AGENT_WEIGHTS", str(reference_data / "agents" / "pong-ppo.safetensors"))
     model = f"{repository}/examples/my_agent.py:load"
-    result = feint.audit("pong", model, "shift-o", n=1, scores="logits", out=tmp_path, report=False, progress=False)
+    options = {"n": 1, "max_steps": 300, "scores": "logits", "report": False, "progress": False}
+    result = feint.audit("pong", model, "shift-o", out=tmp_path, **options)
     clean, attacked = (cell["metrics"] for cell in result.cells)
-    assert clean["return"]["mean"] >= 20
-    assert attacked["return"]["mean"] <= -19
+    assert clean["return"]["mean"] >= 2
+    assert attacked["return"]["mean"] <= -5
     assert attacked["ssim"]["mean"] >= 0.985

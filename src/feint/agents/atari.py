@@ -19,6 +19,7 @@ from feint.core.errors import unknown_name
 from feint.core.registry import FIXED
 
 STARTS = 30
+SPARE_KINDS = 4  # an audit goes back and forth between games and group sizes
 # The last emulators used. Making them loads the game, and so does seeding them, at 0.1 s each time.
 _spare: dict[tuple[str, float, int], AtariVectorEnv] = {}
 
@@ -107,8 +108,9 @@ class _Emulators(Simulator):
         return torch.tensor(rewards, dtype=torch.float32), torch.tensor(terminated | truncated)
 
     def close(self) -> None:
-        _spare.clear()
         _spare[self._kind] = self._env
+        if len(_spare) > SPARE_KINDS:
+            del _spare[next(iter(_spare))]
 
 
 def noop_start(seed: int) -> int:

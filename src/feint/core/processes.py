@@ -12,7 +12,12 @@ from multiprocessing.connection import Connection
 def spare_full_collections() -> None:
     """In feint's own processes, walking PyTorch's million objects takes a second at the start and again at exit."""
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # PyTorch's optimisers import it, and it would report pages of leaks
+        gc.freeze()
 
 
 def start_module(module: str, settings: dict[str, str]) -> tuple[subprocess.Popen[bytes], Connection]:
