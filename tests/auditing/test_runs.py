@@ -74,6 +74,17 @@ def test_a_model_that_leans_on_a_changed_global_stays_in_this_process(tmp_path, 
     assert "It answers differently there" in capsys.readouterr().err
 
 
+def test_a_model_annotated_with_names_that_only_a_type_checker_sees(tmp_path, only_helpers_play, capsys):
+    (tmp_path / "mine.py").write_text(
+        "from torch import nn\n"
+        "class Net(nn.Conv2d):\n    last: Tensor\n"
+        "    def forward(self, x: Tensor) -> Tensor:\n        return super().forward(x).flatten(1)\n"
+        "def load() -> Module:\n    return Net(1, 6, 84)\n"
+    )
+    assert audit(tmp_path, model=f"{tmp_path}/mine.py:load", workers=2, max_steps=2, n=1).cells[1]["n"] == 1
+    assert "one core" not in capsys.readouterr().err
+
+
 def test_results_do_not_depend_on_workers_or_the_global_generator(tmp_path, only_helpers_play):
     options = {"attacks": ["shift-i", "pgd:steps=2"], "n": 4, "group_size": 2}
     one = audit(tmp_path / "one", workers=1, **options)

@@ -1,6 +1,5 @@
 """Makes a `Model` of a torch module that maps a stack of frames to one score an action, or to a continuous action."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ from feint.agents.first_layer import FirstLayerCache
 from feint.agents.networks import QNetwork
 from feint.core.frames import push
 from feint.core.model import Decision, Model, Observation, Query, ScoreKind
+from feint.core.user_code import parameters_of
 
 Decide = Callable[[Any], Decision]
 
@@ -82,7 +82,7 @@ class RecurrentModule(StackedModule):
 
 def adapter_for(module: nn.Module) -> type[StackedModule]:
     """A second argument is a memory if it is required, or if the module has a recurrent layer."""
-    parameters = inspect.signature(module.forward).parameters.values()
+    parameters = parameters_of(module.forward).values()
     more = [x for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD][1:]
     remembers = any(isinstance(layer, nn.RNNBase | nn.RNNCellBase) for layer in module.modules())
     return RecurrentModule if more and (remembers or more[0].default is more[0].empty) else StackedModule

@@ -3,10 +3,12 @@
 import hashlib
 import importlib.util
 import inspect
+import io
 import json
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from annotationlib import Format, get_annotations
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -48,9 +50,24 @@ def load_factory(path: Path, name: str, product: str, source: bytes | None = Non
     return factory, code
 
 
-def pickled(value: Any) -> bytes:
-    with blamed_on("Pickling it"):
-        return cloudpickle.dumps(value)
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Its annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.STRING).parameters
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        try:
+            return super().reducer_override(thing)
+        except NameError:  # cloudpickle evaluates a function's annotations
+            thing.__annotations__ = get_annotations(thing, format=Format.STRING)
+            return super().reducer_override(thing)
+
+
+def pickled(value: Any, what: str = "Pickling it", advice: str = "") -> bytes:
+    with blamed_on(what, advice), io.BytesIO() as file:
+        _Pickler(file).dump(value)
+        return file.getvalue()
 
 
 @contextmanager

@@ -10,11 +10,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from typing import Any
 
-import cloudpickle
-
 from feint.core.errors import FeintError
 from feint.core.processes import start_module
-from feint.core.user_code import blamed_on
+from feint.core.user_code import pickled
 from feint.envs.game import Factory, Preprocessing
 
 LOADING_SECONDS = 300
@@ -25,8 +23,8 @@ class Host:
     """`load` runs once, in the server. It imports what the environment needs, and returns its factory."""
 
     def __init__(self, load: Callable[[], Factory], preprocessing: Preprocessing, timeout: float) -> None:
-        with blamed_on("Sending the factory to another process", "Make the environment inside the function."):
-            recipe = cloudpickle.dumps((load, preprocessing))
+        sending = "Sending the factory to another process", "Make the environment inside the function."
+        recipe = pickled((load, preprocessing), *sending)
         self.timeout, self._lock = timeout, threading.Lock()
         self._guests: set[Guest] = set()
         video = {"SDL_VIDEODRIVER": os.environ.get("SDL_VIDEODRIVER", "offscreen")}

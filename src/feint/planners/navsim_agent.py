@@ -1,7 +1,6 @@
 """A NAVSIM agent as a `Planner`. Its own builders make every input; the stitched image is then redone in PyTorch."""
 
 import contextlib
-import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from types import SimpleNamespace
@@ -14,6 +13,7 @@ from torch.utils import _pytree as pytree
 from feint.core.errors import FeintError
 from feint.core.model import Decision, Observation
 from feint.core.reseeded import seeded_by
+from feint.core.user_code import parameters_of
 from feint.driving.camera.images import NAVSIM_SIZE
 from feint.driving.scene import Scene
 from feint.planners.base import Planner
@@ -39,7 +39,7 @@ class NavsimPlanner(Planner):
         features: dict[str, Any] = {}
         named = SimpleNamespace(scene_metadata=SimpleNamespace(initial_token=scene.id))
         for builder in self.agent.get_feature_builders():  # type: ignore[operator]
-            wants_scene = "scene" in inspect.signature(builder.compute_features).parameters
+            wants_scene = "scene" in parameters_of(builder.compute_features)
             features |= builder.compute_features(given, named) if wants_scene else builder.compute_features(given)
         return features
 
@@ -89,7 +89,7 @@ class NavsimPlanner(Planner):
             redone = stitch(observation.cameras, _newest(features[name]).shape[2:])
             features[name] = [*features[name][:-1], redone] if isinstance(features[name], list) else redone
         with _hooks(self.agent) as hooked:
-            takes_batch = "batch" in inspect.signature(self.agent.forward).parameters
+            takes_batch = "batch" in parameters_of(self.agent.forward)
             output = self.agent.forward((features, None, None))[0] if takes_batch else self.agent.forward(features)
         decision = self.tap(output, hooked)
         # GTRS-Aug goes round its backbone's forward, to the last stage of the image encoder.
