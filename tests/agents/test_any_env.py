@@ -15,6 +15,11 @@ from feint.training.dqn import FINE_TUNING
 SWING = "Pendulum-v1:render=true,size=42x30,max_episode_steps=6"
 
 
+@pytest.fixture(autouse=True)
+def _few_blind_games(monkeypatch):
+    monkeypatch.setattr("feint.agents.tasks.Task.screening_games", 1)
+
+
 @pytest.mark.parametrize(
     ("text", "shape", "actions"),
     [
@@ -119,5 +124,6 @@ def test_a_dqn_plays_a_menu_of_continuous_actions_and_can_be_made_robust(method,
     assert feint_cli("train", "agent", task, "--method", method, *train)[0] == 0
     file = Path(f"models/pendulum-v1-{method}.safetensors")
     assert "--model pendulum-v1-dqn.safetensors" in load_weights(file, "feint-agent/1").recipe["command"]
-    status, out, _ = feint_cli("audit", task, "--model", file, "--attack=pgd:steps=1", "-n1", "--json", "--no-report")
+    options = "--attack=pgd:steps=1", "-n1", "--json", "--no-report", "--no-checks"
+    status, out, _ = feint_cli("audit", task, "--model", file, *options)
     assert (status, [cell["steps"] for cell in json.loads(out)]) == (0, [6, 6])

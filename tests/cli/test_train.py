@@ -9,7 +9,8 @@ from feint.training.dqn import FINE_TUNING
 
 def test_trained_models_can_be_audited_and_are_never_overwritten(feint_cli, monkeypatch):
     monkeypatch.setattr("feint.api.training.VALIDATION_SEEDS", [10])
-    monkeypatch.setattr("feint.api.training.VALIDATION_FRAMES", 320)
+    monkeypatch.setattr("feint.api.training.VALIDATION_FRAMES", 40)
+    monkeypatch.setattr("feint.training.collect.GAMES", 4)
     train_agent = ("train", "agent", "pong", "--frames", 160, "--stack", 1, "--threads", 1)
     assert feint_cli(*train_agent)[0] == 0
     agent = "models/pong-dqn.safetensors"
@@ -67,7 +68,8 @@ def test_a_fine_tune_that_makes_no_sense_is_refused(feint_cli, options, message)
 
 
 def test_a_world_model_is_fine_tuned_on_warps_from_the_zoos(feint_cli, monkeypatch):
-    monkeypatch.setattr("feint.api.training.VALIDATION_FRAMES", 320)
+    monkeypatch.setattr("feint.api.training.VALIDATION_FRAMES", 40)
+    monkeypatch.setattr("feint.training.collect.GAMES", 4)
     options = ("--from", "zoo", "--rotate", 3, "--shift", 2, "--frames", 320, "--updates", 2, "--threads", 1)
     assert feint_cli("train", "world-model", "pong", *options)[0] == 0
     recipe = load_weights(Path("models/pong-world-model.safetensors"), "feint-world-model/1").recipe

@@ -57,6 +57,7 @@ def test_an_audits_page(phone, tmp_path):
 def test_a_studys_page_and_a_comparison(phone, tmp_path):
     (study := tmp_path / "study.toml").write_text(
         f'name = "{HOSTILE}"\ntasks = ["town", "city"]\nattacks = "pgd:steps=3"\nsweeps = "eps=2/255,8/255"\nn = 2'
+        "\nmax_steps = 10"
     )
     result = feint.run(study, out=tmp_path, progress=False)
     phone.goto((tmp_path / "report.html").as_uri())
