@@ -2,10 +2,11 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Most of what PyTorch and Ray hold is never imported, so compiling it would double the wait.
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 # Many containers set this, and then every start would compile what it imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench check-wheel check-git
+.PHONY: demo test test-slow bench check-wheel check-git
 
 demo: .venv/installed
 	$(BIN)/feint demo
@@ -15,7 +16,10 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/agents.py

@@ -11,6 +11,7 @@ from hypothesis import settings
 from feint import zoo
 from feint.agents.adapters import StackedModule
 from feint.agents.atari import AtariTask
+from feint.agents.blind import BlindPolicies
 from feint.agents.files import load_agent
 from feint.auditing.checks import sample_frames
 from feint.cli.main import main
@@ -34,6 +35,21 @@ def _seeded():
 def _one_worker_unless_asked():
     """The tests fill the cores already."""
     with mock.patch("feint.workers.pool.usable_cores", return_value=1):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _each_atari_game_is_screened_once():
+    """Loading an emulator for each action would take half of a short audit's time."""
+    screen, found = BlindPolicies.best_constant_action.func, {}
+
+    def remembered(blind):
+        key = (blind._task, blind._max_steps) if isinstance(blind._task, AtariTask) else blind
+        if key not in found:
+            found[key] = screen(blind)
+        return found[key]
+
+    with mock.patch.object(BlindPolicies, "best_constant_action", property(remembered)):
         yield
 
 

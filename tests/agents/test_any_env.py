@@ -92,7 +92,7 @@ def test_a_new_continuous_environment_in_colour_goes_from_nothing_to_a_shift_rep
     with monkeypatch.context() as patched:
         threats = {"all": ["pgd-worst", "square:queries=2", "derail-patch:scenes=2,epochs=1", "shift-o"]}
         patched.setattr("feint.api.preparing.standard_suite", lambda *_: Suite(name="small", threats=threats))
-        cells = json.loads(feint_cli(*audit, "--no-report", "--no-checks")[1])
+        cells = json.loads(feint_cli(*audit, "--no-report")[1])
     assert [cell["attack"] for cell in cells] == ["none", *threats["all"][:3]]
     for needy in ("--attack=shift-o", "--defence=predictor", "--detector=dire", "--survival"):
         assert "feint train world-model" in feint_cli(*audit, needy)[2]
@@ -104,7 +104,7 @@ def test_a_new_continuous_environment_in_colour_goes_from_nothing_to_a_shift_rep
         f"--attack={x}"
         for x in ("shift-o", "shift-i:rate=0.5", "shift-adaptive", "shift-o-paper", "mad:steps=2", "minbest")
     ]
-    status, out, _ = feint_cli(*audit, *attacks, "--defence=none", "--defence=predictor", "--survival")
+    status, out, _ = feint_cli(*audit, *attacks, "--defence=none", "--defence=predictor", "--survival", "--no-checks")
     assert status == 0
     for cell in json.loads(out):
         assert (cell["steps"], "alarm:cusum" in cell["metrics"]) == (12, True)

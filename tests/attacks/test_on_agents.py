@@ -11,6 +11,7 @@ def metrics(out, attacks, task="freeway", **options):
     return [{name: estimate["mean"] for name, estimate in cell["metrics"].items()} for cell in cells]
 
 
+@pytest.mark.slow
 def test_training_is_what_makes_an_offline_attack_or_a_patch_work(tmp_path):
     attacks = [
         f"derail-{name}scenes=50,epochs={epochs}" for name in ("offline:eps=2/255,", "patch:") for epochs in (0, 4)
@@ -29,6 +30,7 @@ def test_adaptive_shift_keeps_above_its_floor(tmp_path, floor):
     assert attacked["deviation"] > 0.1
 
 
+@pytest.mark.slow
 def test_dynamics_catches_shift_unless_it_knows_the_detector(tmp_path):
     *caught, evading = metrics(tmp_path, ["shift-o", "shift-i", "shift-adaptive:evade=dynamics"], detectors="dynamics")
     assert [cell["alarm:dynamics"] for cell in caught] == [1, 1]

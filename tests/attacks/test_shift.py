@@ -29,6 +29,7 @@ def attacked(pong, agent, world):
     return run
 
 
+@pytest.mark.slow
 def test_shift_changes_the_scene_where_pgd_adds_noise(attacked):
     shift, pgd = (attacked(attack, survival=True)[0] for attack in ("shift-o", "pgd"))
     assert min(shift["deviation"], pgd["deviation"]) > 0.6
@@ -79,6 +80,7 @@ def test_between_attacks_the_anchor_has_no_pull(pong, agent, world):
     assert (free != true).any()
 
 
+@pytest.mark.slow
 def test_imagined_traffic_does_not_fade_over_a_whole_game():
     world = load_world_model(zoo.aid_path("freeway", zoo.WORLD_MODEL), "freeway").for_inference(CPU)
     agent = StackedModule(load_agent(zoo.model_path("freeway", "dqn"), "freeway"), 2)

@@ -65,6 +65,7 @@ def test_only_the_chosen_cameras_change(tmp_path, monkeypatch):
         audit(tmp_path, "leaky:cameras=front")
 
 
+@pytest.mark.slow
 def test_trained_attacks_learn_once_and_a_patch_stays_small(tmp_path):
     attacks = [
         "derail-offline:eps=32/255,scenes=50,epochs=6",

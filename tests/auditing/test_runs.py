@@ -93,7 +93,7 @@ def test_results_do_not_depend_on_workers_or_the_global_generator(tmp_path, only
     assert torch.equal(torch.get_rng_state(), before)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [pytest.param(signal.SIGKILL, marks=pytest.mark.slow), signal.SIGINT])
 def test_a_stopped_run_keeps_its_trials_and_resumes_to_the_same_result(tmp_path, stop):
     options = "pong --attack noise:eps=8/255 -n 4 --max-steps 25 --group-size 1 --workers 1 --out"
     command = [sys.executable, "-m", "feint", "audit", *options.split(), tmp_path / "run"]

@@ -35,6 +35,7 @@ def test_trained_models_can_be_audited_and_are_never_overwritten(feint_cli, monk
     assert "trained on pong, not freeway" in feint_cli("audit", "freeway", "--model", agent)[2]
 
 
+@pytest.mark.slow
 def test_a_trained_director_serves_pa_ad_and_is_no_agent(feint_cli):
     assert feint_cli("train", "director", "pong", "--frames", 320, "--threads", 1)[0] == 0
     audit, file = ["audit", "pong", "-n", 1, "--max-steps", 30, "--json"], "models/pong-director.safetensors"

@@ -26,6 +26,7 @@ def test_the_autoencoder_tells_real_frames_from_rotated_ones(world, samples):
     assert (rotated > 10 * real).all()
 
 
+@pytest.mark.slow
 def test_it_predicts_games_that_it_has_not_seen(pong, agent, world):
     rng = np.random.default_rng(7)
     assert next_frame_ssim(world, collect(pong, agent, 32 * 60, rng, torch.device("cpu")), rng) > 0.995

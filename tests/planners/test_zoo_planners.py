@@ -23,6 +23,7 @@ def plan(kind, scene, seed=0):
     return planner.plan(observe(planner, [scene], [views_for(planner, scene)], [seed], CPU))
 
 
+@pytest.mark.slow
 def test_every_camera_planner_beats_the_blind_one(tmp_path):
     cells = feint.audit(
         "town", [f"zoo:{kind}" for kind in HEADS], "none", n=100, seed=7, out=tmp_path, report=False

@@ -50,6 +50,7 @@ def test_the_film_holds_the_frames_that_were_scored(page):
     assert len(json.loads(actions)) == 12
 
 
+@pytest.mark.slow
 def test_the_film_is_of_the_worst_episode_and_the_page_keeps_to_its_size(tmp_path, monkeypatch):
     monkeypatch.setattr("feint.report.page.LARGEST", 150_000)
     options = {"n": 4, "group_size": 2, "seed": 1, "checks": False, "progress": False}

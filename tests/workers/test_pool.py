@@ -66,7 +66,7 @@ def test_what_cannot_be_pickled_runs_here(only_helpers_play, capsys):
     assert "It runs on one core" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("task", ["town", "city:planner", "freeway"])
+@pytest.mark.parametrize("task", ["town", "city:planner", pytest.param("freeway", marks=pytest.mark.slow)])
 def test_training_checks_and_trials_give_the_same_in_a_helper(tmp_path, only_helpers_play, capsys, task):
     attacks = ["pgd:steps=2", "derail-offline:scenes=2,epochs=2"]
     options = {"n": 2, "group_size": 1, "report": False, "progress": False, "checks": task == "freeway"}

@@ -85,6 +85,7 @@ def test_certified_steps_fall_with_the_budget_and_only_bounded_models_have_them(
     assert certified("zoo:sa-dqn", certify=0)[0] == 1 >= robust > 0.2 > certified("zoo:sa-dqn", certify="8/255")[0]
 
 
+@pytest.mark.slow
 def test_an_outside_ppo_agent_wins_clean_and_loses_to_shift(reference_data, repository, monkeypatch, tmp_path):
     monkeypatch.setenv("AGENT_WEIGHTS", str(reference_data / "agents" / "pong-ppo.safetensors"))
     model = f"{repository}/examples/my_agent.py:load"
