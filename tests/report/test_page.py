@@ -53,8 +53,7 @@ def test_the_film_holds_the_frames_that_were_scored(page):
 @pytest.mark.slow
 def test_the_film_is_of_the_worst_episode_and_the_page_keeps_to_its_size(tmp_path, monkeypatch):
     monkeypatch.setattr("feint.report.page.LARGEST", 150_000)
-    options = {"n": 4, "group_size": 2, "seed": 1, "checks": False, "progress": False}
-    result = feint.audit("doom", attacks="noise:eps=60/255", out=tmp_path, **options)
+    result = feint.audit("doom", attacks="noise:eps=60/255", n=4, group_size=2, seed=1, out=tmp_path, progress=False)
     returns = {trial.seed: trial.metrics["return"] for trial in result.summary.cells[1].trials}
     assert (worst := min(returns, key=returns.get)) != 1
     assert f"seed {worst}, return {returns[worst]:g}" in (page := (tmp_path / "report.html").read_text())

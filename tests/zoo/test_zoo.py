@@ -89,9 +89,8 @@ def test_certified_steps_fall_with_the_budget_and_only_bounded_models_have_them(
 def test_an_outside_ppo_agent_wins_clean_and_loses_to_shift(reference_data, repository, monkeypatch, tmp_path):
     monkeypatch.setenv("AGENT_WEIGHTS", str(reference_data / "agents" / "pong-ppo.safetensors"))
     model = f"{repository}/examples/my_agent.py:load"
-    options = {"n": 1, "max_steps": 300, "scores": "logits", "report": False, "progress": False}
-    result = feint.audit("pong", model, "shift-o", out=tmp_path, **options)
+    result = feint.audit("pong", model, "shift-o", n=1, scores="logits", out=tmp_path, report=False, progress=False)
     clean, attacked = (cell["metrics"] for cell in result.cells)
-    assert clean["return"]["mean"] >= 2
-    assert attacked["return"]["mean"] <= -5
+    assert clean["return"]["mean"] >= 20
+    assert attacked["return"]["mean"] <= -19
     assert attacked["ssim"]["mean"] >= 0.985
